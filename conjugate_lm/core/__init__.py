@@ -1,0 +1,1 @@
+"""Sufficient statistics, beliefs, frozen distributions and saved files."""

@@ -1,0 +1,68 @@
+"""The one numerical object behind statistics and beliefs: a triangular factor with a shift."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.triangular import append_rows
+
+
+class Factor(NamedTuple):
+    """The R of a QR decomposition of ``Z - Z[:, :1] * shift``, where ``Z = [X, y]``.
+
+    When the first column is the intercept, the shift centres the others, so a large mean costs no
+    digits. For any other first column it is a harmless change of basis. Moving the shift changes
+    only the first row of R, which is what lets two factors merge.
+
+    `matrix` has shape (r, m) with 1 <= r <= m, and `shift` has shape (m,) with ``shift[0] == 0``.
+    """
+
+    matrix: Array
+    shift: Array
+
+    @classmethod
+    def unshifted(cls, matrix: Array) -> "Factor":
+        return cls(np.asfortranarray(matrix), np.zeros(matrix.shape[1]))
+
+    def raw(self) -> Array:
+        """Return the factor of Z itself."""
+        return self._moved_to(np.zeros_like(self.shift))
+
+    def merge(self, other: "Factor") -> "Factor":
+        """Return the factor of both sets of rows."""
+        norm = math.hypot(self.matrix[0, 0], other.matrix[0, 0])
+        shift = np.zeros_like(self.shift)
+        for part in (self, other) if norm else ():
+            share = part.matrix[0, 0] / norm
+            shift += share * (share * part.shift + part.matrix[0] / norm)
+        shift[0] = 0.0
+        top, bottom = self._moved_to(shift), other._moved_to(shift)
+        if len(top) < len(bottom):
+            top, bottom = bottom, top
+        return Factor(append_rows(top, bottom, triangular=True), shift)
+
+    def with_row(self, row: Array) -> "Factor":
+        """Return the factor with one more row of Z, in O(m²)."""
+        matrix, shift = self
+        lead, pivot = row.item(0), matrix.item(0)
+        # Once the rows so far outweigh a new one, their centre is close enough.
+        if 8 * abs(lead) > abs(pivot):
+            norm = math.hypot(lead, pivot)
+            share = pivot / norm
+            shift = share * share * shift + share / norm * matrix[0] + lead / norm / norm * row
+            shift[0] = 0.0
+            matrix = self._moved_to(shift)
+        return Factor(append_rows(matrix, (row - lead * shift)[None]), shift)
+
+    def without_residual(self) -> "Factor":
+        """Return a square factor with its last corner, the residual norm, set to zero."""
+        matrix = self.matrix.copy(order="F")
+        matrix[-1, -1] = 0.0
+        return Factor(matrix, self.shift)
+
+    def _moved_to(self, shift: Array) -> Array:
+        matrix = self.matrix.copy(order="F")
+        matrix[0] += matrix.item(0) * (self.shift - shift)
+        return matrix

@@ -1,0 +1,108 @@
+"""The linear algebra that both beliefs share: b | σ² ~ N(mean, σ² V), read off a factor."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conjugate_lm.core.factor import Factor
+from conjugate_lm.core.inputs import Array, listing, require_finite
+from conjugate_lm.core.rank import find_dependence
+from conjugate_lm.core.triangular import column_norms, log_determinant, solve, triangularise
+
+_BLOCK_ROWS = 2048
+
+
+class ImproperBeliefError(ValueError):
+    """A belief was asked for something that only a proper distribution has."""
+
+
+class Gaussian:
+    """Quantities of a square factor of [X, y], each computed when first needed."""
+
+    def __init__(self, factor: Factor) -> None:
+        self.factor = factor
+        self.p = len(factor.shift) - 1
+
+    @cached_property
+    def root(self) -> Array:
+        """Upper triangular R with RᵀR the precision."""
+        return self.factor.raw()[:-1, :-1]
+
+    @cached_property
+    def free(self) -> NDArray[np.bool_]:
+        """Whether each coefficient is determined, given the earlier ones."""
+        return find_dependence(self.root).free
+
+    @cached_property
+    def _free_factor(self) -> Array:
+        if self.free.all():
+            return self.factor.matrix
+        return triangularise(self.factor.matrix[:, np.append(self.free, True)])
+
+    @cached_property
+    def _shifted_root(self) -> Array:
+        return np.asfortranarray(self._free_factor[:-1, :-1])
+
+    @cached_property
+    def _shifted_mean(self) -> Array:
+        mean = np.zeros(self.p)
+        mean[self.free] = solve(self._shifted_root, self._free_factor[:-1, -1])
+        return mean
+
+    @cached_property
+    def mean(self) -> Array:
+        """A minimiser of the quadratic form, with undetermined coefficients at 0."""
+        mean, shift = self._shifted_mean.copy(), self.factor.shift
+        if self.free[0]:
+            mean[0] += shift[-1] - shift[:-1] @ mean
+        return mean
+
+    @property
+    def residual(self) -> float:
+        """The least value of the quadratic form."""
+        norm = float(self._free_factor[-1, -1])
+        return norm * norm
+
+    @property
+    def log_root_determinant(self) -> float:
+        """Half the log determinant of the precision of the determined coefficients."""
+        return log_determinant(self._shifted_root)
+
+    def require_determined(self, wanted: str) -> None:
+        """Raise unless the precision has full rank."""
+        if not self.free.all():
+            raise ImproperBeliefError(
+                f"{wanted} needs a proper belief, but this one is improper: it is flat, to working "
+                f"precision, along the coefficients at {listing(np.flatnonzero(~self.free))}. "
+                "Update it with more rows, drop columns that depend on others, or start from a "
+                "proper prior on the scale of the data."
+            )
+
+    def whiten(self, A: NDArray[Any]) -> Array:
+        """Return W, of shape (p, rows), with WᵀW = A V Aᵀ."""
+        return solve(self._shifted_root, self._shift(A).T, transposed=True)
+
+    def colour(self, noise: Array) -> Array:
+        """Turn standard normal rows into rows with covariance V."""
+        offsets = solve(self._shifted_root, noise.T).T
+        offsets[:, 0] -= offsets @ self.factor.shift[:-1]
+        return offsets
+
+    def locate(self, A: NDArray[Any]) -> Array:
+        """Return A @ mean, without the cancellation that large column means would cause."""
+        return self._shift(A) @ self._shifted_mean + A[:, 0] * self.factor.shift[-1]
+
+    def project(self, A: NDArray[Any], name: str, intercept: bool = False) -> tuple[Array, Array]:
+        """Return a·mean and sqrt(aᵀVa) for each row a of `A`, in memory linear in the rows."""
+        location, spread = np.empty((2, len(A)))
+        for first in range(0, len(A), _BLOCK_ROWS):
+            rows = slice(first, first + _BLOCK_ROWS)
+            require_finite(name, A[rows], first)
+            block = np.insert(A[rows], 0, 1, axis=1) if intercept else A[rows]
+            location[rows], spread[rows] = self.locate(block), column_norms(self.whiten(block))
+        return location, spread
+
+    def _shift(self, A: NDArray[Any]) -> Array:
+        return A - A[:, :1] * self.factor.shift[:-1]

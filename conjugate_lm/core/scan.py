@@ -1,0 +1,142 @@
+"""From rows to a factor, block by block, with no copy of the data.
+
+The intercept and the weights enter the linear algebra here and nowhere else.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from conjugate_lm.core.factor import Factor
+from conjugate_lm.core.inputs import Array, require_finite
+from conjugate_lm.core.threads import allowed_threads, map_threads, one_blas_thread
+from conjugate_lm.core.triangular import append_rows, solve, triangularise
+
+# A Gram matrix loses eps / (the least eigenvalue of the columns' correlations): at most 2e-12.
+_LEAST_EIGENVALUE = 1e-4
+_BLOCK_CELLS = 50_000
+_SAMPLE_ROWS = 256
+
+
+def scan(
+    X: NDArray[Any],
+    Y: NDArray[Any],
+    weights: Array | None,
+    intercept: bool,
+    threads: int | None = None,
+) -> Factor:
+    """Return the factor of ``sqrt(weights) * [1, X, Y]``; the ones only with `intercept`."""
+    if not len(X):
+        return Factor.unshifted(np.zeros((1, intercept + X.shape[1] + Y.shape[1])))
+    with np.errstate(all="ignore"):
+        rows = _Rows(X, Y, weights)
+        matrix = None
+        # Small problems take the stable route outright: there is no time to save.
+        if len(X) > min(2 * rows.block, max(2 * rows.width, 2e7 / rows.width**2)):
+            matrix = _by_gram(rows, threads or allowed_threads())
+        if matrix is None:
+            matrix = _by_householder(rows)
+    factor = Factor(matrix, rows.shift)
+    return factor if intercept else _without_ones(factor)
+
+
+class _Rows:
+    """The rows of ``[1, X, Y]``, shifted to near their centre and weighted."""
+
+    def __init__(self, X: NDArray[Any], Y: NDArray[Any], weights: Array | None) -> None:
+        self.X, self.Y, self.weights = X, Y, weights
+        self.width = 1 + X.shape[1] + Y.shape[1]
+        self.block = max(_BLOCK_CELLS // self.width, 1024, self.width)
+        step = max(1, len(X) // _SAMPLE_ROWS)
+        chosen = np.arange(0, len(X), step) if weights is None else np.flatnonzero(weights)[::step]
+        self.shift = np.zeros(self.width)
+        if len(chosen):
+            sample = np.hstack([X[chosen], Y[chosen]], dtype=float)
+            centre = np.average(sample, 0, None if weights is None else weights[chosen])
+            # Clipping makes a constant column vanish exactly.
+            centre = centre.clip(sample.min(axis=0), sample.max(axis=0))
+            self.shift[1:] = np.where(np.isfinite(centre), centre, 0.0)
+
+    def blocks(self, start: int, stop: int) -> Iterator[Array]:
+        """Yield consecutive blocks, all in one buffer."""
+        split = 1 + self.X.shape[1]
+        order: Any = "F" if self.X.flags.f_contiguous else "C"
+        buffer = np.ones((min(self.block, stop - start), self.width), order=order)
+        for first in range(start, stop, self.block):
+            rows = slice(first, min(first + self.block, stop))
+            block = buffer[: rows.stop - first]
+            np.subtract(self.X[rows], self.shift[1:split], out=block[:, 1:split])
+            np.subtract(self.Y[rows], self.shift[split:], out=block[:, split:])
+            if self.weights is not None:
+                block[:, 0] = 1.0
+                block *= np.sqrt(self.weights[rows, None])
+            yield block
+
+
+def _by_gram(rows: _Rows, threads: int) -> Array | None:
+    """Return the Cholesky factor of the Gram matrix, or None where that would cost digits."""
+
+    def accumulate(span: tuple[int, int]) -> Array:
+        total, product = np.zeros((2, rows.width, rows.width))
+        with np.errstate(all="ignore"):
+            for block in rows.blocks(*span):
+                total += np.matmul(block.T, block, out=product)
+        return total
+
+    threads = max(1, min(threads, len(rows.X) // rows.block))
+    edges = np.linspace(0, len(rows.X), threads + 1).astype(int).tolist()
+    gram, *others = map_threads(accumulate, list(zip(edges, edges[1:])), threads)  # noqa: RUF007
+    for other in others:
+        gram += other
+    norms = np.sqrt(gram.diagonal())
+    empty = np.flatnonzero(norms == 0)
+    if not (norms < 1e140).all() or (norms[norms > 0] < 1e-140).any():
+        return None
+    # A sum of squares also vanishes by underflow; a column that is truly zero has no products.
+    if gram[empty].any():
+        return None
+    gram[empty, empty] = norms[empty] = 1.0
+    with one_blas_thread():
+        matrix, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+        if failed or not _least_eigenvalue(matrix, norms) > _LEAST_EIGENVALUE:
+            return None
+    matrix[empty, empty] = 0.0
+    return matrix
+
+
+def _least_eigenvalue(upper: Array, norms: Array) -> float:
+    """Estimate, by inverse iteration, the least eigenvalue of RᵀR scaled to a unit diagonal."""
+    vector = np.random.default_rng(0).standard_normal(len(upper))
+    for _ in range(5):
+        vector /= np.linalg.norm(vector)
+        vector = norms * solve(upper, solve(upper, norms * vector, transposed=True))
+    return float(1 / np.linalg.norm(vector))
+
+
+def _by_householder(rows: _Rows) -> Array:
+    matrix = np.zeros((0, rows.width))
+    for index, block in enumerate(rows.blocks(0, len(rows.X))):
+        matrix = append_rows(matrix, block) if index else triangularise(block)
+        if not np.isfinite(matrix).all() or not np.isfinite(block).all():
+            first = index * rows.block
+            require_finite("X", rows.X[first : first + rows.block], first)
+            require_finite("y", rows.Y[first : first + rows.block], first)
+            raise ValueError("X, y or the weights are too large for float64. Rescale them.")
+    return matrix
+
+
+def _without_ones(factor: Factor) -> Factor:
+    """Remove the column of ones that the scan put first."""
+    matrix, shift = factor
+    if shift[1] == 1 and not matrix[:, 1].any():
+        # X brings its own ones, which take over the role and keep the shift.
+        matrix, shift = np.delete(matrix, 1, axis=1), np.delete(shift, 1)
+        if len(matrix) == 1:
+            return Factor(matrix, shift)
+        top, extra = np.delete(matrix, 1, axis=0), matrix[1:2]
+        return Factor(append_rows(top, extra) if extra.any() else np.asfortranarray(top), shift)
+    centre = matrix[:1, 1:] + matrix[0, 0] * shift[1:]
+    return Factor.unshifted(append_rows(matrix[1:, 1:], centre))

@@ -1,0 +1,166 @@
+"""Mergeable sufficient statistics."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from conjugate_lm.core import inputs
+from conjugate_lm.core.factor import Factor
+from conjugate_lm.core.scan import scan
+
+
+class SufficientStats:
+    """All that a linear model needs to know about some rows, in O(p²) numbers.
+
+    Build one with `from_data` or `from_chunks`. Add two with ``+`` to pool their rows, and hand
+    the result to a belief's ``absorb``.
+
+    Examples
+    --------
+    >>> import conjugate_lm as clm
+    >>> monday = clm.SufficientStats.from_data([[0], [1]], [1, 2], intercept=True)
+    >>> tuesday = clm.SufficientStats.from_data([[2]], [4], intercept=True)
+    >>> clm.NormalInverseGamma.reference(2).absorb(monday + tuesday).mu.round(3)
+    array([0.833, 1.5  ])
+    """
+
+    def __init__(self, _factor: Factor, _n: float, _log_weight: float) -> None:
+        self._factor, self._n, self._log_weight = _factor, _n, _log_weight
+
+    @property
+    def n(self) -> float:
+        """Number of rows: the sum of the counts of those with positive weight."""
+        return int(self._n) if float(self._n).is_integer() else self._n
+
+    @property
+    def p(self) -> int:
+        """Number of columns, an intercept included."""
+        return len(self._factor.shift) - 1
+
+    @classmethod
+    def from_data(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        weights: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        intercept: bool = False,
+    ) -> "SufficientStats":
+        """Read rows block by block, with no copy of `X`.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+            Predictors. Memory-mapped, float32 and Dask arrays are welcome.
+        y : array_like of shape (n,) or (n, 1)
+            Response.
+        weights : array_like of shape (n,), optional
+            Precisions: row i has noise variance σ² / weights[i]. Zero removes a row.
+        counts : array_like of shape (n,), optional
+            How many times each row was seen. Zero removes a row.
+        intercept : bool, default False
+            Put a column of ones first.
+
+        Returns
+        -------
+        SufficientStats
+        """
+        if hasattr(X, "dask"):
+            return _reduce_dask(X, y, weights, counts, intercept)
+        X = inputs.design(X)
+        rows = len(X)
+        y = inputs.response(y, rows)
+        if not X.shape[1] + intercept:
+            raise ValueError("X has no columns. Give at least one, or set intercept=True.")
+        if weights is None and counts is None:
+            return cls(scan(X, y, None, intercept), rows, 0.0)
+        weights = inputs.row_weights("weights", 1.0 if weights is None else weights, rows)
+        counts = inputs.row_weights("counts", 1.0 if counts is None else counts, rows)
+        used = weights > 0
+        factor = scan(X, y, weights * counts, intercept)
+        return cls(factor, float(counts[used].sum()), float(counts[used] @ np.log(weights[used])))
+
+    @classmethod
+    def from_chunks(
+        cls, pairs: Iterable[tuple[ArrayLike, ArrayLike]], intercept: bool = False
+    ) -> "SufficientStats":
+        """Stream any number of chunks in constant memory.
+
+        Parameters
+        ----------
+        pairs : iterable of (X, y)
+            Chunks with shapes (rows, p) and (rows,). The number of rows may vary.
+        intercept : bool, default False
+            Put a column of ones first.
+
+        Returns
+        -------
+        SufficientStats
+        """
+        total = None
+        for index, pair in enumerate(pairs):
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise ValueError(f"Chunk {index} of pairs is not a pair. Yield tuples (X, y).")
+            try:
+                stats = cls.from_data(pair[0], pair[1], intercept=intercept)
+                total = stats if total is None else total + stats
+            except ValueError as error:
+                raise ValueError(f"In chunk {index}: {error}") from None
+        if total is None:
+            raise ValueError("pairs is empty. Give at least one (X, y); a generator runs once.")
+        return total
+
+    def __add__(self, other: "SufficientStats") -> "SufficientStats":
+        if not isinstance(other, SufficientStats):
+            return NotImplemented
+        if other.p != self.p:
+            raise ValueError(
+                f"Statistics of {self.p} and of {other.p} columns cannot be added. "
+                "Build both from the same columns, with the same intercept=."
+            )
+        factor = self._factor.merge(other._factor)
+        return SufficientStats(factor, self._n + other._n, self._log_weight + other._log_weight)
+
+    def __radd__(self, other: int) -> "SufficientStats":
+        # `sum` starts from 0.
+        return self if other == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"SufficientStats(n={self.n}, p={self.p})"
+
+
+def _reduce_dask(X: Any, y: Any, weights: Any, counts: Any, intercept: bool) -> SufficientStats:
+    """Summarise each block of rows where it lives, and merge the results as a tree."""
+    import dask
+    import dask.array as da
+
+    def sized(values: Any) -> Any:
+        array = da.asarray(values.values if hasattr(values, "to_dask_array") else values)
+        return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
+
+    X = sized(X)
+    if X.ndim != 2:
+        raise ValueError(f"X must have shape (rows, columns), but has shape {X.shape}. Reshape it.")
+
+    def blocks(name: str, values: Any) -> list[Any]:
+        if values is None or np.isscalar(values):
+            return [values] * X.numblocks[0]
+        array = sized(values)
+        if array.shape[:1] != X.shape[:1]:
+            raise ValueError(
+                f"{name} has shape {array.shape}, but X has {len(X)} rows. Give one per row."
+            )
+        return list(array.rechunk((X.chunks[0], *array.shape[1:])).to_delayed().ravel())
+
+    named = {"X": X, "y": y, "weights": weights, "counts": counts}
+    level = [
+        dask.delayed(SufficientStats.from_data)(*parts, intercept)
+        for parts in zip(*(blocks(name, values) for name, values in named.items()))
+    ]
+    while len(level) > 1:
+        merged = [dask.delayed(operator.add)(*pair) for pair in zip(level[::2], level[1::2])]
+        level = merged + level[2 * len(merged) :]
+    return level[0].compute()

@@ -1,0 +1,43 @@
+"""Running blocks of rows on threads, within the user's thread limits."""
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _may_set_limits() -> bool:
+    # The limits belong to the whole process: worker threads that changed them would race.
+    return threading.current_thread() is threading.main_thread()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread. Its idle threads spin, which starves other work."""
+    return _blas().limit(limits=1) if _may_set_limits() else nullcontext()
+
+
+def allowed_threads() -> int:
+    """Return as many threads as BLAS may use now."""
+    if not _may_set_limits():
+        return 1
+    return min((library.num_threads for library in _blas().lib_controllers), default=1)
+
+
+def map_threads(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int) -> list[Result]:
+    """Return `work` of each job, in order."""
+    if threads == 1 or len(jobs) == 1:
+        return [work(job) for job in jobs]
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, jobs))

@@ -1,0 +1,61 @@
+"""Triangular factors by Householder QR, with care for rows of very different sizes."""
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from conjugate_lm.core.inputs import Array
+
+# A reflector's squared length nears 1 when its pivot is about a thousandth of what it absorbs.
+# Past that, rounding errors of the large rows would swamp the small ones.
+_SWAMPED = 0.998
+
+
+def triangularise(rows: Array) -> Array:
+    """Return upper triangular R, with no more rows than `rows`, such that RᵀR = rowsᵀrows."""
+    # Partial pivoting puts the dominant row of each step first.
+    pivots = lapack.dgetrf(rows[:, : len(rows)])[1]
+    reflected = lapack.dgeqrt(min(32, *rows.shape), lapack.dlaswp(rows, pivots))[0]
+    return np.asfortranarray(np.triu(reflected[: rows.shape[1]]))
+
+
+def append_rows(top: Array, rows: Array, *, triangular: bool = False) -> Array:
+    """Return the factor of `top` over `rows`. `triangular` says that `rows` is a factor too."""
+    size = top.shape[1]
+    if len(top) < size:
+        return triangularise(np.vstack([top, rows]))
+    if triangular and len(rows) == size:
+        larger = (np.abs(top.diagonal()) >= np.abs(rows.diagonal()))[:, None]
+        if not larger[:-1].any():
+            top, rows = rows, top
+        elif not larger.all():
+            top, rows = np.where(larger, top, rows), np.where(larger, rows, top)
+    block = 1 if size < 16 else 16
+    merged, reflectors, _, _ = lapack.dtpqrt(len(rows) if triangular else 0, block, top, rows)
+    if len(rows) == 1:
+        lengths = (reflectors * reflectors)[0]
+    else:
+        lengths = np.einsum("ij,ij->j", reflectors, reflectors)
+    # The last column has none after it to harm.
+    if max(lengths.tolist()[:-1], default=0.0) > _SWAMPED:
+        return triangularise(np.vstack([top, rows]))
+    return merged
+
+
+def solve(upper: Array, right: Array, *, transposed: bool = False) -> Array:
+    """Solve ``upper @ x = right``, or ``upper.T @ x = right``."""
+    return solve_triangular(upper, right, trans=int(transposed), check_finite=False)
+
+
+def log_determinant(triangle: Array) -> float:
+    """Return the log of the absolute determinant."""
+    return float(np.log(np.abs(triangle.diagonal())).sum())
+
+
+def column_norms(matrix: Array) -> Array:
+    """Return Euclidean norms, also of columns whose squares would overflow or underflow."""
+    with np.errstate(over="ignore"):
+        norms = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    extreme = (norms < 1e-140) | (norms > 1e140)
+    if extreme.any():
+        norms[extreme] = np.hypot.reduce(matrix[:, extreme], axis=0, initial=0.0)
+    return norms

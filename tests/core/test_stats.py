@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from conjugate_lm import NormalInverseGamma, SufficientStats
+from conjugate_lm.core import threads
+from tests.oracles import assert_same_belief, regression
+from validation.benchmarks.measure import peak_bytes
+
+
+def posterior(stats):
+    return NormalInverseGamma.reference(stats.p).absorb(stats)
+
+
+@pytest.mark.parametrize("noise", [1, 1e-2, 1e-4, 1e-7])
+@pytest.mark.parametrize("gap", [1, 3e-2, 1e-5])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_rows_keep_the_digits_of_qr(rng, noise, gap, weighted):
+    """Residuals come in ± pairs on repeated rows, so the exact solution is known."""
+    half = rng.normal(size=(20_000, 4))
+    half[:, 3] = half[:, 2] + gap * half[:, 3]
+    half = np.round((half + 100) * 2**24) / 2**24
+    errors = np.round(noise * rng.normal(size=20_000) * 2**40) / 2**40
+    weights = np.tile(rng.uniform(0.5, 2, 20_000) if weighted else np.ones(20_000), 2)
+    X, errors = np.r_[half, half], np.r_[errors, -errors]
+    y = 5 + X @ [1, -2, 3, 4] + errors
+    post = posterior(SufficientStats.from_data(X, y, weights if weighted else None, intercept=True))
+    assert_allclose(post.mu[1:], [1, -2, 3, 4], rtol=2e-12 + 1e-15 / gap + 1e-16 * noise / gap**2)
+    assert post.beta == pytest.approx(weights @ errors**2 / 2, rel=1e-11 + 1e-15 / noise, abs=0)
+
+
+@pytest.mark.parametrize("ones_at", [0, 2, None])
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, np.float32])
+def test_any_layout_gives_least_squares(rng, ones_at, layout):
+    X = rng.normal(size=(30_000, 4)) + 3
+    if ones_at is not None:
+        X[:, ones_at] = 1
+    X = layout(X)
+    y = X @ [1.0, 2, 3, 4] + rng.normal(size=len(X))
+    coef, residual, *_ = np.linalg.lstsq(X.astype(float), y)
+    post = posterior(SufficientStats.from_data(X, y))
+    assert_allclose(post.mu, coef, rtol=1e-11)
+    assert_allclose(post.beta, residual / 2, rtol=1e-11)
+
+
+def test_the_dummy_trap_is_found_in_many_rows(rng):
+    X = np.eye(3)[rng.integers(0, 3, 500_000)]
+    assert not posterior(SufficientStats.from_data(X, X[:, 0], intercept=True))._gaussian.free[-1]
+
+
+def test_a_nan_deep_in_the_data_is_located(rng):
+    X, y = regression(rng, 50_000, 4)
+    X[43_210, 2] = np.nan
+    with pytest.raises(ValueError, match="X contains NaN at row 43210, column 2"):
+        SufficientStats.from_data(X, y)
+
+
+def test_fit_and_prediction_do_not_copy_a_memory_map(rng, tmp_path):
+    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, (400_000, 50))
+    X[:] = rng.standard_normal(X.shape, np.float32)
+    y = rng.normal(size=len(X))
+    prior = NormalInverseGamma(np.zeros(50), 1, 1, 1)
+    with threadpool_limits(2):
+        assert peak_bytes(lambda: prior.update(X, y)) < 0.1 * X.nbytes
+    assert peak_bytes(lambda: prior.predictive(X)) < 0.5 * X.nbytes
+
+
+def test_chunks_stream_in_constant_memory():
+    def chunks(count):
+        for seed in range(count):
+            yield regression(np.random.default_rng(seed), 500, 5)
+
+    X, y = map(np.concatenate, zip(*chunks(20)))
+    streamed = SufficientStats.from_chunks(chunks(20))
+    assert streamed.n == 10_000
+    assert_same_belief(posterior(streamed), posterior(SufficientStats.from_data(X, y)))
+    assert peak_bytes(lambda: SufficientStats.from_chunks(chunks(200))) < X.nbytes
+
+
+@pytest.mark.parametrize(
+    ("pairs", "message"),
+    [
+        ([], "pairs is empty"),
+        ([np.ones((2, 2))], "Chunk 0 of pairs is not a pair"),
+        ([([[1]], [1]), ([[1, 2]], [1])], "In chunk 1: Statistics of 1 and of 2 columns"),
+    ],
+)
+def test_bad_chunks_are_named(pairs, message):
+    with pytest.raises(ValueError, match=message):
+        SufficientStats.from_chunks(pairs)
+
+
+def test_thread_limits_are_respected_and_restored(rng, monkeypatch):
+    X, y = regression(rng, 50_000, 5)
+    before = threadpool_info()
+    SufficientStats.from_data(X, y)
+    assert threadpool_info() == before
+    monkeypatch.delattr(threads, "ThreadPoolExecutor")
+    with threadpool_limits(1):
+        assert SufficientStats.from_data(X, y).n == 50_000
+
+
+def test_a_million_single_rows_agree_with_the_batch(rng):
+    X, y = regression(rng, 1_000_000, 4)
+    X[:, 1] += 1000
+    belief = prior = NormalInverseGamma(np.ones(4), 10, 2, 1)
+    for row, value in zip(X, y):
+        belief = belief.update(row, value)
+    assert_same_belief(belief, prior.update(X, y), 1e-9)
