@@ -1,0 +1,134 @@
+"""What the estimators share: validation, stored coefficients and warnings."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
+
+from conjugate_lm.core import inputs
+from conjugate_lm.core.inputs import Array
+from conjugate_lm.solvers.reduction import Reduced, reduce_data
+
+Data = NDArray[Any]
+FLOATS = [np.float64, np.float32]
+
+
+class LinearModel(BaseEstimator):
+    """An estimator whose fit ends in `coef_` and `intercept_`."""
+
+    fit_intercept: bool
+    coef_: Array
+    intercept_: Any
+
+    def _read(self, X: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Data, Data]:
+        """Validate training data. The solver's own pass finds any NaN in X."""
+        inputs.choice("fit_intercept", self.fit_intercept, [True, False])
+        options = {"dtype": FLOATS, "ensure_all_finite": False, "y_numeric": True} | options
+        rows, target = validate_data(self, X, y, **options)
+        return rows, _target(target, bool(options["y_numeric"]))
+
+    def _reduce(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Reduced:
+        X, y = self._read(X, y)
+        return reduce_data(X, y, read_weights(sample_weight, len(y)), self.fit_intercept)
+
+    def _read_new(self, X: ArrayLike, **options: Any) -> Data:
+        check_is_fitted(self, "coef_")
+        return validate_data(self, X, reset=False, dtype=FLOATS, **options)
+
+    def _linear(self, X: ArrayLike, **options: Any) -> Array:
+        return self._read_new(X, **options) @ self.coef_.T + self.intercept_
+
+    def _store(self, data: Reduced, coef: Array) -> Self:
+        """Keep slopes of shape (p,) or (p, targets), and the intercept that goes with them."""
+        intercept = data.intercept(coef)
+        self.coef_, self.intercept_ = coef.T, float(intercept[0]) if coef.ndim == 1 else intercept
+        return self
+
+    def _store_beta(self, beta: Array) -> Self:
+        """Keep coefficients that have any intercept first."""
+        self.coef_ = beta[int(self.fit_intercept) :].T.copy()
+        intercept = beta[0] if self.fit_intercept else np.zeros_like(beta[0])
+        self.intercept_ = float(intercept) if beta.ndim == 1 else intercept
+        return self
+
+
+class LinearRegressor(RegressorMixin, LinearModel):
+    """A linear model that predicts numbers."""
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Predict the mean response.
+
+        Parameters
+        ----------
+        X : array_like of shape (m, p)
+
+        Returns
+        -------
+        ndarray of shape (m,), or (m, targets)
+        """
+        return self._linear(X)
+
+
+class HasBeta(LinearModel):
+    """A linear model that also shows its coefficients as numpy-ml does."""
+
+    @property
+    def beta(self) -> Array | None:
+        """Coefficients of shape (M,) or (M, targets), any intercept first; None before a fit."""
+        if not hasattr(self, "coef_"):
+            return None
+        return (
+            np.insert(self.coef_.T, 0, self.intercept_, axis=0)
+            if self.fit_intercept
+            else self.coef_.T
+        )
+
+
+def _target(y: Data, numeric: bool) -> Data:
+    if not numeric:
+        check_classification_targets(y)
+        return y
+    return inputs.finite_array("y", y)
+
+
+def read_weights(values: ArrayLike | None, rows: int, name: str = "sample_weight") -> Array | None:
+    """Validate weights, of which some must be positive."""
+    if values is None:
+        return None
+    weights = inputs.row_weights(name, values, rows)
+    if not weights.any():
+        raise ValueError(f"{name} is zero for every row. Give some row a positive weight.")
+    return weights
+
+
+def weights_or_ones(values: ArrayLike | None, rows: int, name: str = "sample_weight") -> Array:
+    """Validate weights, which default to 1."""
+    weights = read_weights(values, rows, name)
+    return np.ones(rows) if weights is None else weights
+
+
+def reduce_arrays(X: ArrayLike, y: ArrayLike) -> Reduced:
+    """Validate and reduce the arguments of a path function, which fits no intercept."""
+    X, y = check_X_y(X, y, dtype=FLOATS, y_numeric=True)
+    return reduce_data(np.asarray(X), _target(np.asarray(y), True), None, False)
+
+
+def require_classes(classes: Data) -> None:
+    """Raise unless there is something to tell apart."""
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {inputs.listing(classes)}. Give rows of at least two classes."
+        )
+
+
+def note_convergence(converged: bool, solver: str, remedy: str) -> bool:
+    """Warn if a solver stopped at its limit, and return `converged`."""
+    if not converged:
+        message = f"{solver} stopped at its iteration limit without converging. {remedy}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return converged

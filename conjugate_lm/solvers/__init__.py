@@ -1,0 +1,1 @@
+"""Numerical solvers: arrays or statistics in, a named result out."""

@@ -1,0 +1,90 @@
+"""The elastic net along a path of penalties, with warm starts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.triangular import column_norms
+from conjugate_lm.solvers.descent_kernels import descend_columns, descend_gram, duality_gap
+from conjugate_lm.solvers.least_squares import least_squares, ridge
+
+_SMALLEST_WORKING_SET = 50
+_LARGEST_GRAM = 1500
+
+
+class Path(NamedTuple):
+    """`coefs` has shape (p, penalties); the others have one entry for each penalty."""
+
+    coefs: Array
+    sweeps: np.ndarray
+    gaps: Array
+    converged: bool
+
+
+def elastic_net(
+    A: Array, b: Array, l1s: Array, l2s: Array, tol: float, max_iter: int, polish: bool = True
+) -> Path:
+    """Minimise ½‖b − A w‖² + l1·‖w‖₁ + ½·l2·‖w‖² for each pair, to a gap of tol·‖b‖².
+
+    `polish` ends each with an exact solve on the support.
+    """
+    (rows, p), b = A.shape, np.ascontiguousarray(b)
+    total = float(b @ b)
+    if rows >= p:
+        gram, target = np.ascontiguousarray(A.T @ A), A.T @ b
+    else:
+        norms = column_norms(A)
+    w, goal = np.zeros(p), tol * total
+    coefs, sweeps, gaps = np.empty((p, len(l1s))), np.ones(len(l1s), int), np.zeros(len(l1s))
+    for i, (l1, l2) in enumerate(zip(l1s, l2s)):
+        if l1 == 0:
+            exact = ridge(A, b[:, None], l2) if l2 else least_squares(A, b[:, None])
+            w = exact.coef[:, 0].copy()
+        elif rows >= p:
+            sweeps[i], gaps[i] = descend_gram(
+                gram, target, total, w, l1, l2, goal, max_iter, polish
+            )
+        else:
+            sweeps[i], gaps[i] = _descend_wide(A, b, norms, w, l1, l2, goal, max_iter, polish)
+        coefs[:, i] = w
+    return Path(coefs, sweeps, gaps, bool((gaps <= goal).all()))
+
+
+def _descend_wide(
+    A: Array,
+    b: Array,
+    norms: Array,
+    w: Array,
+    l1: float,
+    l2: float,
+    goal: float,
+    max_iter: int,
+    polish: bool,
+) -> tuple[int, float]:
+    """Solve on a growing working set: the support, and the columns that most want to join it."""
+    total, most, aim = float(b @ b), 1, np.inf
+    noise = 1e-15 * norms * np.sqrt(total)
+    for rounds in range(max_iter + 1):
+        support = np.flatnonzero(w)
+        residual = b - A[:, support] @ w[support]
+        pull = residual @ A
+        gap = duality_gap(w, pull, noise, float(residual @ residual), l1, l2)
+        urge = (np.abs(pull) - l1 - noise) / np.where(norms > 0, norms, 1.0)
+        urge[support] = -np.inf
+        settled = aim == goal and not (polish and urge.max() > 0 and rounds < 50)
+        if (gap <= goal and settled) or rounds == max_iter:
+            break
+        urge[support] = np.inf
+        size = min(len(w), len(support) + max(len(support) // 2, _SMALLEST_WORKING_SET))
+        chosen = np.sort(np.argpartition(-urge, size - 1)[:size])
+        columns, part = np.ascontiguousarray(A[:, chosen].T), w[chosen]
+        # There is no use in solving precisely while the working set is still wrong.
+        aim = max(goal, gap / 100)
+        if size <= _LARGEST_GRAM:
+            gram, last = columns @ columns.T, polish and aim == goal
+            sweeps = descend_gram(gram, columns @ b, total, part, l1, l2, aim, max_iter, last)[0]
+        else:
+            sweeps = descend_columns(columns, b, part, l1, l2, aim, max_iter)[0]
+        w[chosen], most = part, max(most, sweeps)
+    return max(most, rounds), gap

@@ -1,0 +1,155 @@
+"""One iteratively reweighted least-squares loop for every family and penalty."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conjugate_lm.core.factor import Factor
+from conjugate_lm.core.gaussian import Gaussian
+from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.scan import scan
+from conjugate_lm.core.threads import allowed_threads, one_blas_thread
+from conjugate_lm.solvers.coordinate_descent import elastic_net
+from conjugate_lm.solvers.families import FAMILIES, Family
+from conjugate_lm.solvers.least_squares import least_squares
+from conjugate_lm.solvers.reduction import reduce_factor
+
+_THINNING = 12
+_MOST_HALVINGS = 80
+
+
+class Objective(NamedTuple):
+    """Σ weights·(half deviance) + l1·‖beta‖₁ + ½·l2·‖beta‖², with any intercept first in beta."""
+
+    X: NDArray[Any]
+    y: Array
+    weights: Array
+    offset: Array
+    family: Family
+    intercept: bool
+    l1: float = 0.0
+    l2: float = 0.0
+
+    def linear(self, beta: Array) -> Array:
+        return self.X @ beta[1:] + beta[0] if self.intercept else self.X @ beta
+
+    def at(self, beta: Array, eta: Array) -> "_Point":
+        loss, residual, variance = self.family.evaluate(eta, self.y)
+        penalty = self.l1 * np.abs(beta).sum() + self.l2 * (beta @ beta) / 2
+        return _Point(beta, eta, self.weights @ loss + penalty, residual, variance)
+
+    def thinned(self) -> "Objective":
+        X, y, weights, offset = (values[::_THINNING] for values in self[:4])
+        return self._replace(
+            X=np.ascontiguousarray(X), y=y, weights=_THINNING * weights, offset=offset
+        )
+
+    def is_separated_by(self, change: Array) -> bool:
+        """Whether going on along `change` for ever would harm no row's fit."""
+        change, y = change[self.weights > 0], self.y[self.weights > 0]
+        low, high = self.family.bounds
+        slack = 1e-7 * np.abs(change).max()
+        harmed = ((change > slack) & (y < high)) | ((change < -slack) & (y > low))
+        return bool(slack > 0 and not harmed.any())
+
+
+class _Point(NamedTuple):
+    beta: Array
+    eta: Array
+    value: float
+    residual: Array
+    variance: Array
+
+
+class GLMFit(NamedTuple):
+    """`standard_errors` is None with a penalty, dependent columns or no convergence."""
+
+    beta: Array
+    standard_errors: Array | None
+    iterations: int
+    converged: bool
+    separated: bool
+
+
+def irls(objective: Objective, tol: float, max_iter: int) -> GLMFit:
+    """Take Newton steps, halved where they overshoot, until no linear predictor moves by `tol`."""
+    threads = allowed_threads()
+    with np.errstate(all="ignore"), one_blas_thread():
+        return _iterate(objective, tol, max_iter, threads)
+
+
+def _iterate(objective: Objective, tol: float, max_iter: int, threads: int) -> GLMFit:
+    point = _start(objective, max_iter, threads)
+    penalised, linear = objective.l1 or objective.l2, objective.family is FAMILIES["identity"]
+    rounding = 1e-13 * (objective.weights @ np.abs(objective.y))
+    converged = separated = False
+    previous, iterations = np.inf, 0
+    while not (converged or separated) and iterations < max_iter:
+        iterations += 1
+        # The floor bounds the working response. It cancels out of the gradient.
+        variance = np.maximum(point.variance, 1e-12 * np.abs(point.residual) + 1e-300)
+        variance = point.variance if linear else variance
+        weights, working = objective.weights * variance, point.residual / variance
+        factor = scan(objective.X, working[:, None], weights, objective.intercept, threads)
+        step = _newton_step(objective, factor, point.beta)
+        change = objective.linear(step)
+        gain = float(weights @ change**2)
+        too_small_to_see = gain <= 1e-9 * (1 + point.value) + rounding
+        for size in 0.5 ** np.arange(_MOST_HALVINGS):
+            trial = objective.at(point.beta + size * step, point.eta + size * change)
+            if trial.value <= point.value or (too_small_to_see and np.isfinite(trial.value)):
+                point = trial
+                break
+        converged = linear or bool(np.abs(change[objective.weights > 0]).max() <= tol)
+        if too_small_to_see and not converged:
+            directions = () if penalised else (change, point.eta - objective.offset)
+            separated = any(map(objective.is_separated_by, directions))
+            # Once the steps stop shrinking, they are rounding.
+            converged = not separated and bool(gain >= previous)
+        previous = gain
+    errors = _standard_errors(factor) if converged and not penalised else None
+    if errors is not None and linear:
+        spare = objective.weights.sum() - len(errors)
+        errors = errors * np.sqrt(2 * point.value / spare) if spare > 0 else None
+    return GLMFit(point.beta, errors, iterations, converged, separated)
+
+
+def _start(objective: Objective, max_iter: int, threads: int) -> _Point:
+    """Start from the mean or, with many rows, from a fit to some of them, whichever is better."""
+    (n, p), family = objective.X.shape, objective.family
+    level = np.zeros(objective.intercept + p)
+    centre = family.link(np.array(np.average(objective.y, weights=objective.weights)))
+    if objective.intercept and np.isfinite(centre):
+        level[0] = centre - np.average(objective.offset, weights=objective.weights)
+    point = objective.at(level, objective.offset + objective.intercept * level[0])
+    many = n > _THINNING * max(2000, 20 * p) and objective.weights[::_THINNING].any()
+    if many and family is not FAMILIES["identity"]:
+        try:
+            rough = _iterate(objective.thinned(), 0.3, min(max_iter, 10), threads).beta
+        except ValueError:
+            # The full pass reports bad input under its true row number.
+            return point
+        trial = objective.at(rough, objective.offset + objective.linear(rough))
+        return trial if trial.value < point.value else point
+    return point
+
+
+def _newton_step(objective: Objective, factor: Factor, beta: Array) -> Array:
+    if objective.l1 or objective.l2:
+        rows = factor.raw()[: len(beta)]
+        A, (l1, l2) = rows[:, :-1], np.array([[objective.l1], [objective.l2]])
+        return elastic_net(A, A @ beta + rows[:, -1], l1, l2, 1e-13, 10_000).coefs[:, 0] - beta
+    total = factor.matrix[0, 0] ** 2
+    data = reduce_factor(factor, objective.X.shape[1], total, objective.intercept)
+    slopes = least_squares(data.A, data.B, data.norms).coef
+    return np.append(data.intercept(slopes), slopes) if objective.intercept else slopes[:, 0]
+
+
+def _standard_errors(factor: Factor) -> Array | None:
+    p = len(factor.shift) - 1
+    if len(factor.matrix) < p:
+        return None
+    square = np.pad(factor.matrix, ((0, p + 1 - len(factor.matrix)), (0, 0)))
+    information = Gaussian(Factor(square, factor.shift))
+    return information.project(np.eye(p), "X")[1] if information.free.all() else None

@@ -1,0 +1,181 @@
+"""A walk over every subset of terms, at a constant average cost for each.
+
+The walk holds the triangular factor of the columns still undecided, and of y. Taking a term in
+drops its rows and columns, which is free. Leaving it out drops its columns and restores the
+triangle by Givens rotations. Subset i has term t when bit ``terms - 1 - t`` of i is set.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from conjugate_lm.core.inputs import Array
+
+Integers = NDArray[np.int64]
+Report = Callable[[int], Any]
+_CHUNK = 1 << 18
+
+
+class Moments(NamedTuple):
+    """Mean and covariance of the slopes, over all subsets."""
+
+    mean: Array
+    covariance: Array
+
+
+def residual_sums(factor: Array, edges: Integers, report: Report) -> Array:
+    """Return each subset's residual sum of squares. Term t has columns edges[t]:edges[t + 1]."""
+    sums = np.empty(1 << (len(edges) - 1))
+    factors, source = _start(factor, edges)
+    for first in range(0, len(sums), _CHUNK):
+        last = min(first + _CHUNK, len(sums))
+        _walk_residuals(factors, source, edges, first, last, sums)
+        report(last - first)
+    return sums
+
+
+def mixture_moments(
+    factor: Array, edges: Integers, weights: Array, leaves: Array, report: Report
+) -> Moments:
+    """Return the moments of a mixture in which each subset has slopes s·b + N(0, v (XᵀX)⁻¹).
+
+    b is the subset's least-squares solution. Row i of `leaves` holds E[s], Var[s] and E[v].
+    """
+    factors, source = _start(factor, edges)
+    levels, size = len(edges), len(factor)
+    totals, means = np.zeros((levels, 2)), np.zeros((levels, size))
+    scatters = np.zeros((levels, size, size))
+    for first in range(0, len(weights), _CHUNK):
+        last = min(first + _CHUNK, len(weights))
+        _walk_moments(factors, source, edges, first, last, weights, leaves, totals, means, scatters)
+        report(last - first)
+    return Moments(means[0, :-1], scatters[0, :-1, :-1] / totals[0, 0])
+
+
+def over_subsets(values: NDArray[Any]) -> NDArray[Any]:
+    """Return, for each subset, the sum of its terms' values."""
+    sums = np.zeros(1, dtype=values.dtype)
+    for value in values[::-1]:
+        sums = np.concatenate([sums, sums + value])
+    return sums
+
+
+def _start(factor: Array, edges: Integers) -> tuple[Array, Integers]:
+    """Return a factor for each depth, and the depth whose factor each depth shares."""
+    factors = np.zeros((len(edges), *factor.shape))
+    factors[0] = factor
+    return factors, np.zeros(len(edges), dtype=np.int64)
+
+
+@njit(cache=True, inline="always")
+def _descend(factors: Array, source: Integers, edges: Integers, subset: int) -> None:
+    """Move from the subset before to this one: one term comes in and all later ones go out."""
+    terms, size = len(edges) - 1, factors.shape[1]
+    depth = terms
+    while depth > 0 and not subset >> (terms - depth) & 1:
+        depth -= 1
+    if depth > 0:
+        source[depth] = source[depth - 1]
+    for term in range(depth, terms):
+        old, new, keep = source[term], term + 1, edges[term + 1]
+        source[new] = new
+        for i in range(edges[term], size):
+            for j in range(max(i, keep), size):
+                factors[new, i, j] = factors[old, i, j]
+        for extra in range(edges[term], keep):
+            for i in range(keep, size):
+                a, b = factors[new, i, i], factors[new, extra, i]
+                norm = np.sqrt(a * a + b * b)
+                factors[new, i, i] = norm
+                if i + 1 < size and norm > 0:
+                    cos, sin = a / norm, b / norm
+                    for j in range(i + 1, size):
+                        upper, lower = factors[new, i, j], factors[new, extra, j]
+                        factors[new, i, j] = cos * upper + sin * lower
+                        factors[new, extra, j] = cos * lower - sin * upper
+
+
+@njit(cache=True, error_model="numpy")
+def _walk_residuals(
+    factors: Array, source: Integers, edges: Integers, first: int, last: int, sums: Array
+) -> None:
+    for subset in range(first, last):
+        _descend(factors, source, edges, subset)
+        sums[subset] = factors[source[-1], -1, -1] ** 2
+
+
+@njit(cache=True, error_model="numpy")
+def _walk_moments(
+    factors: Array,
+    source: Integers,
+    edges: Integers,
+    first: int,
+    last: int,
+    weights: Array,
+    leaves: Array,
+    totals: Array,
+    means: Array,
+    scatters: Array,
+) -> None:
+    """Pool moments up the tree. Each depth holds those of (later slopes, −s) in its subtree.
+
+    Back-substitution gives an included slope as a linear function of that vector plus noise, so
+    whole subtrees go through it at once.
+    """
+    terms, size = len(edges) - 1, factors.shape[1]
+    for subset in range(first, last):
+        _descend(factors, source, edges, subset)
+        weight = weights[subset]
+        totals[terms, 0], totals[terms, 1] = weight, weight * leaves[subset, 2]
+        means[terms, -1], scatters[terms, -1, -1] = -leaves[subset, 0], weight * leaves[subset, 1]
+        for term in range(terms - 1, -1, -1):
+            child, start, keep = term + 1, edges[term], edges[term + 1]
+            if not subset >> (terms - child) & 1:
+                # The first of two children: keep it, with this term's slopes at zero.
+                totals[term, 0], totals[term, 1] = totals[child, 0], totals[child, 1]
+                for i in range(start, size):
+                    means[term, i] = means[child, i] if i >= keep else 0.0
+                    for j in range(start, size):
+                        scatters[term, i, j] = scatters[child, i, j] if min(i, j) >= keep else 0.0
+                break
+            if totals[child, 0] > 0:
+                for i in range(keep - 1, start - 1, -1):
+                    _substitute(factors, source[term], i, totals, means, scatters, child)
+                _pool(totals, means, scatters, term, start)
+
+
+@njit(cache=True, inline="always")
+def _substitute(
+    factors: Array, level: int, i: int, totals: Array, means: Array, scatters: Array, child: int
+) -> None:
+    size, scale = factors.shape[1], -1 / factors[level, i, i]
+    mean, own = 0.0, totals[child, 1] * scale
+    for j in range(i + 1, size):
+        cross = 0.0
+        for k in range(i + 1, size):
+            cross += factors[level, i, k] * scatters[child, j, k]
+        scatters[child, i, j] = scatters[child, j, i] = cross * scale
+        own += factors[level, i, j] * cross * scale
+        mean += factors[level, i, j] * means[child, j]
+    means[child, i], scatters[child, i, i] = mean * scale, own * scale
+
+
+@njit(cache=True, inline="always")
+def _pool(totals: Array, means: Array, scatters: Array, level: int, start: int) -> None:
+    size, child = means.shape[1], level + 1
+    share = totals[child, 0] / (totals[level, 0] + totals[child, 0])
+    between = totals[level, 0] * share
+    for i in range(start, size):
+        gap = between * (means[child, i] - means[level, i])
+        for j in range(start, size):
+            scatters[level, i, j] += scatters[child, i, j] + gap * (
+                means[child, j] - means[level, j]
+            )
+    stays = totals[level, 0] / (totals[level, 0] + totals[child, 0])
+    for i in range(start, size):
+        means[level, i] = stays * means[level, i] + share * means[child, i]
+    totals[level, 0] += totals[child, 0]
+    totals[level, 1] += totals[child, 1]

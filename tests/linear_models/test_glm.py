@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.naive_bayes import GaussianNB
+
+from conjugate_lm import linear_models as lm
+
+FAMILIES = {
+    "identity": sm.families.Gaussian,
+    "logit": sm.families.Binomial,
+    "log": sm.families.Poisson,
+}
+MEASURES = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
+
+
+@pytest.fixture
+def sexes(penguins):
+    complete = penguins.dropna()
+    return complete[MEASURES].to_numpy(), (complete["sex"] == "male").to_numpy(float)
+
+
+def assert_matches(model, theirs):
+    assert_allclose(model.beta, theirs.params, rtol=1e-8)
+    assert_allclose(model.standard_errors_, theirs.bse, rtol=1e-5)
+
+
+@pytest.mark.parametrize("link", FAMILIES)
+def test_agrees_with_statsmodels(link, sexes, intercept, rng):
+    X, y = sexes
+    y = y if link == "logit" else rng.poisson(X[:, 3] * (1 + y / 10))
+    offset, counts = rng.normal(size=len(y)) / 10, rng.integers(1, 4, len(y))
+    model = lm.GeneralizedLinearModel(link, intercept).fit(X, y, offset, sample_weight=counts)
+    design = sm.add_constant(X) if intercept else X
+    theirs = sm.GLM(y, design, FAMILIES[link](), offset, freq_weights=counts).fit(tol=1e-12)
+    assert_matches(model, theirs)
+    assert_allclose(model.predict(X, offset), theirs.fittedvalues, rtol=1e-7)
+
+
+def test_binomial_counts(real, rng):
+    X, trials = real[0], rng.integers(1, 30, 51)
+    y = rng.binomial(trials, expit(X[:, 0] / 5 - 1))
+    model = lm.GeneralizedLinearModel("logit").fit(X, y, trials=trials)
+    assert_matches(
+        model, sm.GLM(np.c_[y, trials - y], sm.add_constant(X), FAMILIES["logit"]()).fit()
+    )
+
+
+def test_many_rows(rng):
+    X = rng.normal(size=(60_000, 5)) + 3
+    y = rng.random(len(X)) < expit(X @ [1, -1, 2, -2, 0])
+    assert_matches(lm.LogisticRegression().fit(X, y), sm.Logit(y, sm.add_constant(X)).fit(disp=0))
+
+
+def test_steps_that_overshoot_are_halved():
+    model = lm.GeneralizedLinearModel("log", fit_intercept=False).fit([[1], [1]], [1e9, 3e9])
+    assert_allclose(model.coef_, np.log(2e9))
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_penalised_fits_are_optimal(data, penalty):
+    X, y = data[0], data[1] > np.median(data[1])
+    model = lm.LogisticRegression(penalty, gamma=2).fit(X, y)
+    beta, design = model.beta, np.insert(X, 0, 1, axis=1)
+    pull = design.T @ (y - expit(design @ beta))
+    if penalty == "l2":
+        assert_allclose(pull, 2 * beta, atol=1e-7)
+    else:
+        assert_allclose(pull[beta != 0], 2 * np.sign(beta[beta != 0]), atol=1e-7)
+        assert (beta == 0).any()
+        assert (np.abs(pull[beta == 0]) <= 2).all()
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_gradient_descent_finds_the_same_optimum(sexes, penalty):
+    X, y = sexes
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    descent = lm.LogisticRegression(penalty, 10, solver="gd").fit(X, y, lr=1, tol=1e-14)
+    assert_allclose(descent.beta, lm.LogisticRegression(penalty, 10).fit(X, y).beta, rtol=1e-3)
+    with pytest.raises(ValueError, match="uphill.*Scale"):
+        descent.fit(*sexes)
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (lm.GeneralizedLinearModel("logit"), [0, 1, 1, 1]),
+        (lm.GeneralizedLinearModel("log"), [0, 0, 3, 1]),
+        (lm.LogisticRegression(), [0, 1, 1, 1]),
+        (lm.LogisticRegression(), [0, 0, 1, 1]),
+        (lm.LogisticRegression(solver="gd"), [0, 1, 1, 1]),
+    ],
+)
+def test_separation_is_named(model, y):
+    with pytest.warns(ConvergenceWarning, match="separation"):
+        model.fit([[0], [0], [1], [1]], y)
+    assert not model.converged_
+
+
+def test_a_far_point_is_not_separation():
+    assert lm.LogisticRegression().fit([[0], [1], [2], [3], [1e4]], [0, 1, 0, 1, 1]).converged_
+
+
+def test_naive_bayes_agrees_with_scikit_learn(penguins):
+    X, y = penguins.dropna()[MEASURES], penguins.dropna()["species"]
+    ours, theirs = lm.GaussianNBClassifier(0).fit(X, y), GaussianNB(var_smoothing=0).fit(X, y)
+    assert list(ours.labels) == ["Adelie", "Chinstrap", "Gentoo"]
+    assert_allclose(ours.parameters["sigma"], theirs.var_)
+    assert_allclose(ours.predict_log_proba(X * 9), theirs.predict_log_proba(X * 9), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_naive_bayes_in_any_batches(seed):
+    x, y = np.c_[[0, 1, 2, 3, 1e6, 2e6]], np.array([0, 0, 1, 1, 1, 1])
+    model = lm.GaussianNBClassifier()
+    for rows in np.array_split(np.random.default_rng(seed).permutation(6), seed + 2):
+        model.partial_fit(x[rows], y[rows])
+    assert_allclose(model.parameters["sigma"][:, 0], [0.25 + 1e-6, x[2:].var()], rtol=1e-12)
+    assert model.hyperparameters == {"eps": 1e-6}

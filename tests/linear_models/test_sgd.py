@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, sparse, special
+
+from conjugate_lm import linear_models as lm
+
+LOSSES = {
+    "squared_error": lambda s, y: (s - y) ** 2 / 2,
+    "huber": lambda s, y: special.huber(0.1, s - y),
+    "epsilon_insensitive": lambda s, y: np.maximum(np.abs(s - y) - 0.1, 0),
+    "hinge": lambda s, y: np.maximum(1 - s * y, 0),
+    "log_loss": lambda s, y: np.logaddexp(0, -s * y),
+    "modified_huber": lambda s, y: np.where(s * y < -1, -4 * s * y, np.maximum(1 - s * y, 0) ** 2),
+}
+
+
+@pytest.fixture
+def rows(rng):
+    X = rng.normal(size=(1000, 6)) * (rng.random((1000, 6)) < 0.6)
+    return X, X @ [1, -2, 0.5, 0, 0, 0] + 0.5 + rng.normal(size=1000)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize(("penalty", "share"), [("l2", 0), ("l1", 1), ("elasticnet", 0.15)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_comes_within_one_per_cent_of_the_optimum(rows, loss, penalty, share, form):
+    X, y = rows
+    regression = list(LOSSES).index(loss) < 3
+    y = y if regression else np.sign(y)
+
+    def objective(beta):
+        w = beta[1:]
+        cost = share * np.abs(w).sum() + (1 - share) * (w @ w) / 2
+        return LOSSES[loss](X @ w + beta[0], y).mean() + 0.01 * cost
+
+    estimator = lm.SGDRegressor if regression else lm.SGDClassifier
+    model = estimator(loss, penalty=penalty, alpha=0.01, max_iter=60, tol=None, random_state=0)
+    # Huber's slope is at most epsilon = 0.1, so its steps need ten times the rate.
+    model.set_params(eta0=0.1 if loss == "huber" else 0.01).fit(form(X), y)
+    best = optimize.minimize(objective, np.zeros(7), method="SLSQP", tol=1e-12).fun
+    assert objective(np.append(model.intercept_, model.coef_)) < 1.01 * best
+
+
+def test_l1_gives_real_zeros(rows):
+    model = lm.SGDRegressor(penalty="l1", alpha=0.15, random_state=0).fit(*rows)
+    assert list(model.coef_ != 0) == [True] * 3 + [False] * 3
+
+
+def test_sparse_rows_and_batches_take_the_same_steps(rows):
+    X, y = rows
+    whole = lm.SGDRegressor(shuffle=False).partial_fit(X, y)
+    parts = lm.SGDRegressor(shuffle=False)
+    for part in np.split(np.arange(1000), 4):
+        parts.partial_fit(sparse.csr_matrix(X[part]), y[part])
+    assert_allclose(parts.coef_, whole.coef_)
+
+
+@pytest.mark.parametrize("loss", ["log_loss", "modified_huber"])
+@pytest.mark.parametrize("schedule", ["optimal", "adaptive", "constant"])
+def test_several_classes(penguins, loss, schedule):
+    complete = penguins.dropna()
+    X, y = complete.select_dtypes("float"), complete["species"]
+    X = (X - X.mean()) / X.std()
+    model = lm.SGDClassifier(loss, learning_rate=schedule, random_state=0).fit(X, y)
+    assert model.score(X, y) > 0.95
+    assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+def test_a_column_far_from_zero_is_no_obstacle(rows):
+    X, y = rows
+    assert lm.SGDRegressor(random_state=0).fit(X + 1000, y).score(X + 1000, y) > 0.7
+
+
+def test_divergence_is_an_error_and_loses_nothing(rows):
+    X, y = rows
+    model = lm.SGDRegressor(random_state=0).fit(X, y)
+    before = model.predict(X)
+    with pytest.raises(ValueError, match="diverged.*Scale"):
+        model.partial_fit(X * 100, y)
+    assert_allclose(model.predict(X), before)
+    assert model.partial_fit(X, y).score(X, y) > 0.7
