@@ -1,0 +1,79 @@
+"""Tables and progress bars that read well in a terminal and in a notebook."""
+
+import html
+import math
+import sys
+from abc import ABC, abstractmethod
+from typing import Any, TypeAlias
+
+import pandas as pd
+from tqdm import tqdm
+
+Block: TypeAlias = str | pd.DataFrame
+
+
+def format_number(value: float) -> str:
+    """Show four significant digits, and every digit before the point up to a billion."""
+    if math.isfinite(value) and 999.95 <= abs(value) < 1e9:
+        return f"{value:.0f}"
+    return f"{value + 0.0:#.4g}"
+
+
+def format_table(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn numbers into text, with enough digits to tell the ends of each interval apart."""
+    text = table.astype(object)
+    for name, column in table.select_dtypes("float").items():
+        share = name in ("p_positive", "probability", "inclusion")
+        text[name] = column.map("{:.3f}".format if share else format_number)
+    if {"lower", "upper", "mean"} <= set(table):
+        ends = text.columns.get_indexer(["mean", "lower", "upper"])
+        for row, (mean, lower, upper) in enumerate(table.iloc[:, ends].to_numpy()):
+            if 0 < upper - lower < abs(mean) / 50:
+                digits = min(15, math.ceil(math.log10(abs(mean) / (upper - lower))) + 2)
+                text.iloc[row, ends] = [f"{value:.{digits}g}" for value in (mean, lower, upper)]
+    return text
+
+
+def as_text(blocks: list[Block]) -> str:
+    """Lay out paragraphs and tables for a terminal."""
+    with pd.option_context("display.max_colwidth", None):
+        parts = [b if isinstance(b, str) else format_table(b).to_string() for b in blocks]
+    return "\n\n".join(parts)
+
+
+def as_html(blocks: list[Block]) -> str:
+    """Lay out paragraphs and tables as HTML in which all text stays text."""
+
+    def render(block: Block) -> str:
+        if isinstance(block, pd.DataFrame):
+            with pd.option_context("display.max_colwidth", None):
+                return format_table(block).to_html(border=0)
+        tag = "pre" if "\n" in block else "p"
+        return f"<{tag}>{html.escape(block)}</{tag}>"
+
+    # Notebooks typeset whatever stands between two dollar signs in one run of text.
+    body = "\n".join(map(render, blocks)).replace("$", "<span>$</span>")
+    return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
+
+
+class Displayed(ABC):
+    """A result that prints as paragraphs and tables."""
+
+    @abstractmethod
+    def _blocks(self) -> list[Block]:
+        """Return what to show, in order."""
+
+    def __repr__(self) -> str:
+        return as_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._blocks())
+
+
+def progress_bar(total: int, label: str, delay: float = 1.0) -> Any:
+    """Return a bar that shows after `delay` seconds, where someone is watching."""
+    watched = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
+    layout = "{desc} {percentage:3.0f}%|{bar:24}| {elapsed}"
+    return tqdm(
+        total=total, desc=label, delay=delay, leave=False, disable=not watched, bar_format=layout
+    )

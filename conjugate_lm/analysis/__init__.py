@@ -1,0 +1,1 @@
+"""Models on data frames: fitting, criticism, comparison and averaging."""

@@ -1,0 +1,104 @@
+"""The one door through which data frames come in, whatever their dtypes."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from conjugate_lm.core.inputs import listing
+
+# Digits with signs, separators, an exponent, and perhaps a currency or per cent sign.
+NUMBER_LIKE = r"\s*[-+−<>]?[$€£¥]?\s*[-+]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s*[%$€£]?\s*"
+
+
+class MissingColumnError(ValueError):
+    """The data lacks the column `name`, which the model uses."""
+
+    name: str
+
+
+class NumbersAsTextError(ValueError):
+    """A column of numbers arrived as text."""
+
+    def __init__(self, name: str, values: pd.Series) -> None:
+        odd = values[pd.to_numeric(values, errors="coerce").isna()]
+        self.name, self.examples = name, list((odd if len(odd) else values).unique()[:3])
+        super().__init__(
+            f"Column {name!r} holds numbers as text, such as {listing(self.examples)}. Convert it "
+            f"with pd.to_numeric, or write C({quoted(name)}) if its values are categories."
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name, pd.Series(self.examples))
+
+
+def quoted(name: str) -> str:
+    """Write a column's name as a formula needs it."""
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
+    """Return a pandas frame for a pandas or polars frame, or a dict of columns."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if hasattr(data, "get_columns"):
+        return pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()})
+    if isinstance(data, Mapping):
+        return pd.DataFrame([data] if all(map(np.isscalar, data.values())) else dict(data))
+    raise ValueError(
+        f"{name} must be a pandas or polars DataFrame or a dict of columns, not "
+        f"{type(data).__name__}. For arrays, use a belief such as clm.NormalInverseGamma."
+    )
+
+
+def _from_polars(column: Any) -> Any:
+    if type(column.dtype).__name__ == "Enum":
+        return pd.Categorical(column.to_list(), column.dtype.categories.to_list())
+    if column.dtype.is_integer() and column.null_count():
+        return pd.array(column.to_list(), dtype="Int64")
+    return column.to_numpy()
+
+
+def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """Return the named columns, or say which is missing and what it resembles."""
+    names = list(names)
+    for name in names:
+        if name not in frame.columns:
+            known = {str(column).strip().casefold(): column for column in frame.columns}
+            near = difflib.get_close_matches(name.casefold(), known, n=1)
+            hint = f" Did you mean {quoted(str(known[near[0]]))}?" if near else ""
+            error = MissingColumnError(
+                f"The data has no column {name!r}.{hint} Its columns are {listing(frame.columns)}."
+            )
+            error.name = name
+            raise error
+        if (frame.columns == name).sum() > 1:
+            raise ValueError(f"The data has several columns called {name!r}. Rename all but one.")
+    return frame[names]
+
+
+def plain_column(column: pd.Series, is_label: bool) -> pd.Series:
+    """Convert a column with no missing values to float, bool, object text or categorical.
+
+    `is_label` says that the formula takes it as a category, so whole numbers and numeric text
+    keep their spelling.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.remove_unused_categories()
+    kind = types.infer_dtype(column)
+    if kind == "boolean":
+        return column.astype(bool)
+    if kind == "integer" and is_label:
+        return column.astype("int64")
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
+        # Floats, because powers of integers overflow silently.
+        return column.astype(float)
+    if kind in ("string", "mixed", "mixed-integer"):
+        text = column.astype(str).astype(object)
+        if not is_label and text.drop_duplicates().str.fullmatch(NUMBER_LIKE).mean() >= 0.5:
+            raise NumbersAsTextError(str(column.name), text)
+        return text
+    return column

@@ -1,0 +1,184 @@
+"""From a formula and a frame to a design matrix, the same way for training and new rows."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic import ModelSpec
+from formulaic.errors import DataMismatchWarning, FormulaicError
+from formulaic.transforms import C
+from pandas.api import types
+
+from conjugate_lm.analysis import formulas
+from conjugate_lm.analysis.columns import plain_column, quoted
+from conjugate_lm.core.inputs import Array, listing
+
+MAX_LEVELS = 2000
+_IDENTIFIER_ROWS = 100
+
+
+class Side:
+    """One side of a formula: the columns it reads and, once learnt, how it encodes them."""
+
+    def __init__(self, terms: Any, available: pd.Index, context: Mapping[str, Any]) -> None:
+        self._context = dict(context)
+        self._spec = ModelSpec(formula=terms, na_action="ignore", output="numpy")
+        self._sources = {
+            factor.expr: formulas.sources(factor, available, context)
+            for term in terms
+            for factor in term.factors
+        }
+        self._labels = {source.label for source in self._sources.values()}
+        self.columns = list(dict.fromkeys(c for s in self._sources.values() for c in s.columns))
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._spec.column_names)
+
+    @property
+    def has_intercept(self) -> bool:
+        return any(str(term) == "1" for term in self._spec.terms)
+
+    @property
+    def terms(self) -> dict[Any, list[int]]:
+        """Each term but the intercept, with the positions of its columns."""
+        return {t: at for t, at in self._spec.term_indices.items() if at and str(t) != "1"}
+
+    def is_categorical(self, column: str) -> bool:
+        return column in self._labels or self.training[column].dtype != float
+
+    def learn(self, frame: pd.DataFrame) -> Array:
+        """Fix levels and transforms from complete rows, and return their matrix."""
+        plain = {name: plain_column(frame[name], name in self._labels) for name in self.columns}
+        self.training = pd.DataFrame(plain, index=frame.index)
+        self._require_usable_terms()
+        matrix = self._materialise(self.training)
+        self._spec = matrix.model_spec
+        if self._spec.transform_state:
+            formulas.require_distinct_spellings(self.columns)
+        values = self._finite(matrix, frame.index)
+        if len(set(self.names)) < len(self.names):
+            raise ValueError(f"Some of {listing(self.names)} share a name. Rename that column.")
+        rows = np.unique([values.argmin(axis=0), values.argmax(axis=0)])
+        self._extremes = rows, values[rows]
+        return values
+
+    def encode(self, frame: pd.DataFrame) -> Array:
+        """Return the matrix of complete new rows."""
+        if self.unrepeatable:
+            raise ValueError(
+                f"The term {self.unrepeatable} depends on other rows than its own, so it would "
+                "mean something else in new data. Use center() or scale(), which remember the "
+                "training data, or compute the column beforehand."
+            )
+        if not len(frame):
+            return np.empty((0, len(self.names)))
+        conformed = {name: self._conform(frame[name]) for name in self.columns}
+        matrix = self._materialise(pd.DataFrame(conformed, index=frame.index))
+        return self._finite(matrix, frame.index)
+
+    @cached_property
+    def unrepeatable(self) -> str | None:
+        """Name a column whose training values change when its extreme rows are encoded alone."""
+        if all(source.columns in ([], [expr]) for expr, source in self._sources.items()):
+            return None
+        rows, wanted = self._extremes
+        size = np.abs(wanted).max(axis=0)
+        for row, values in zip(rows, wanted):
+            alone = np.asarray(self._materialise(self.training.iloc[[row]]), dtype=float)[0]
+            same = np.abs(alone - values) <= 1e-9 * size
+            if not same.all():
+                return self.names[np.argmin(same)]
+        return None
+
+    def _conform(self, column: pd.Series) -> pd.Series:
+        """Give a new column the kind that it had in training."""
+        name = str(column.name)
+        trained = self.training[name]
+        for expr, source in self._sources.items():
+            levels = self._spec.encoder_state.get(expr, (None, {}))[1].get("categories")
+            if levels is not None and name in (expr, source.label):
+                known = set(levels)
+                unseen = [value for value in column.unique() if value not in known]
+                if unseen:
+                    raise ValueError(
+                        f"Column {name!r} has the level {listing(unseen)}, which the fit never "
+                        f"saw. Its levels are {listing(levels)}. Drop those rows, or refit."
+                    )
+        if isinstance(trained.dtype, pd.CategoricalDtype):
+            column = column.astype(object)
+            return column.astype(trained.dtype) if column.isin(trained).all() else column
+        if trained.dtype == object:
+            return column.astype(object)
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.astype(object)
+        column = plain_column(column, name in self._labels)
+        if types.is_numeric_dtype(trained) and not types.is_numeric_dtype(column):
+            raise ValueError(
+                f"Column {name!r} held numbers in the fit, but now holds {listing(column[:1])}. "
+                "Give numbers."
+            )
+        return column
+
+    def _require_usable_terms(self) -> None:
+        rows = len(self.training)
+        levels = {}
+        for expr, source in self._sources.items():
+            name = source.label or expr
+            if name not in self.training or not self.is_categorical(name):
+                continue
+            column = self.training[name]
+            if not source.label and column.dtype.kind not in "Ob":
+                raise ValueError(
+                    f"Column {name!r} has dtype {column.dtype}. Convert it to a number, such as "
+                    f"days since a start, or write C({quoted(name)}) if its values are categories."
+                )
+            levels[expr] = column.nunique()
+        for term in self._spec.terms:
+            cells = math.prod(levels.get(factor.expr, 1) for factor in term.factors)
+            identifies = any(levels.get(f.expr) == rows > _IDENTIFIER_ROWS for f in term.factors)
+            if cells > MAX_LEVELS or identifies:
+                raise ValueError(
+                    f"The term {term} has {cells:,} levels in {rows:,} rows. The limit is "
+                    f"{MAX_LEVELS:,}, and fewer levels than rows. If it is an identifier, leave it "
+                    "out; otherwise merge its levels, or give a design matrix to a belief."
+                )
+
+    def _materialise(self, frame: pd.DataFrame) -> Any:
+        # Whole-number labels reach C() as integers, for their names, and all else as floats.
+        whole = dict.fromkeys(frame.select_dtypes("int64"), float)
+        exact = frame.reset_index(drop=True)
+
+        def category(data: Any, *args: Any, **kwargs: Any) -> Any:
+            name = getattr(data, "name", None)
+            if name in whole and data.equals(exact[name].astype(float)):
+                data = exact[name]
+            return C(data, *args, **kwargs)
+
+        context = {"C": category, **formulas.namespace(self._context)}
+        try:
+            with warnings.catch_warnings(), np.errstate(all="ignore"):
+                warnings.simplefilter("error", DataMismatchWarning)
+                return self._spec.get_model_matrix(exact.astype(whole), context=context)
+        except (FormulaicError, DataMismatchWarning, TypeError) as error:
+            raise ValueError(
+                f"Cannot evaluate {self._spec.formula}: {error} "
+                "A function of your own must be passed in context=."
+            ) from None
+
+    def _finite(self, matrix: Any, index: pd.Index) -> Array:
+        try:
+            values = np.array(matrix, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"A term is not numeric ({error}). Wrap it in C().") from None
+        if not np.isfinite(values).all():
+            row, column = np.argwhere(~np.isfinite(values))[0]
+            raise ValueError(
+                f"{self.names[column]} is {values[row, column]} in the row labelled "
+                f"{listing([index[row]])}. Drop that row, or use a transform that is finite there."
+            )
+        return values

@@ -1,0 +1,118 @@
+"""Prior and posterior predictive checks."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from conjugate_lm._presentation import Block, Displayed, format_number, progress_bar
+from conjugate_lm.analysis.fit import Fit, simulate, stage_belief
+from conjugate_lm.core import inputs
+from conjugate_lm.core.inputs import Array, Seed, read_only
+
+_BATCH_VALUES = 1_000_000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PredictiveCheck(Displayed):
+    """A feature of the data, set against the same feature of simulated data.
+
+    Attributes
+    ----------
+    observed : float or ndarray of shape (draws,)
+        Its value in the data. A discrepancy has one for each draw of the parameters.
+    replicated : ndarray of shape (draws,)
+        Its value in each simulated data set.
+    p_value : float
+        P(replicated >= observed). Near 0 or 1, the model does not reproduce the feature.
+    name, stage : str
+        What was measured, and whether under the "prior" or the "posterior".
+    """
+
+    observed: float | Array
+    replicated: Array
+    p_value: float
+    name: str
+    stage: str
+
+    def _blocks(self) -> list[Block]:
+        low, high = map(format_number, np.quantile(self.replicated, [0.025, 0.975]))
+        average = " on average" if np.ndim(self.observed) else ""
+        return [
+            f"{self.stage.capitalize()} predictive check of {self.name}, "
+            f"{len(self.replicated):,} draws\n"
+            f"observed {format_number(float(np.mean(self.observed)))}{average}; "
+            f"95% of replicates between {low} and {high}\n"
+            f"P(replicated >= observed) = {self.p_value:.3f}"
+        ]
+
+
+def ppc(
+    fit: Fit,
+    statistic: Callable[[Array], float] | None = None,
+    discrepancy: Callable[[Array, Array, float], float] | None = None,
+    stage: str = "posterior",
+    draws: int = 4000,
+    rng: Seed = None,
+) -> PredictiveCheck:
+    """Check whether data simulated from the model resembles the real data, in bounded memory.
+
+    Parameters
+    ----------
+    fit : Fit
+    statistic : callable, optional
+        ``statistic(y) -> float``, with y of shape (n,).
+    discrepancy : callable, optional
+        ``discrepancy(y, mean, sigma) -> float``, where `mean` of shape (n,) and the number `sigma`
+        come from one draw. Row i has sd ``sigma / sqrt(weights[i])``. Give this or `statistic`.
+        With neither, the largest absolute standardised residual is checked.
+    stage : {"posterior", "prior"}
+        Where the parameters come from. The prior must be proper.
+    draws : int, default 4000
+    rng : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    PredictiveCheck
+
+    Examples
+    --------
+    >>> import conjugate_lm as clm
+    >>> fit = clm.lm("foodexp ~ income", clm.datasets.load("engel"))
+    >>> clm.ppc(fit, statistic=min, draws=500, rng=0).p_value < 0.1
+    True
+    """
+    belief = stage_belief(fit, stage)
+    if statistic is not None and discrepancy is not None:
+        raise ValueError("Both statistic and discrepancy were given. Give one for each call.")
+    draws, rng = inputs.count("draws", draws), np.random.default_rng(rng)
+    root_weights = np.sqrt(fit._design.precisions)
+
+    def largest_residual(y: Array, mean: Array, sigma: float) -> float:
+        return np.abs((y - mean) * root_weights).max() / sigma
+
+    measure: Any = statistic or discrepancy or largest_residual
+    name = getattr(measure, "__name__", "<lambda>").replace("<lambda>", "the statistic")
+    if not callable(measure):
+        raise ValueError(f"{measure!r} is not a function. Give one, such as statistic=np.std.")
+
+    def value(y: Array, *parameters: Any) -> float:
+        # A copy, so that a function that sorts in place harms nothing.
+        result = measure(y.copy(), *parameters)
+        if np.ndim(result) or result is None or math.isnan(result):
+            raise ValueError(f"{name} returned {result!r}. It must return one number, not NaN.")
+        return float(result)
+
+    observed, replicated = [value(fit.y)] if statistic else [], []
+    rows, batch = fit._design.new_rows(None), max(1, _BATCH_VALUES // fit.n)
+    with progress_bar(draws, "Simulating") as bar:
+        for first in range(0, draws, batch):
+            for coef, sigma2, y in zip(*simulate(belief, rows, min(batch, draws - first), rng)):
+                given = () if statistic else (read_only(fit.X @ coef), math.sqrt(sigma2))
+                replicated.append(value(y, *given))
+                observed += [value(fit.y, *given)] if given else []
+                bar.update()
+    seen, made = observed[0] if statistic else np.array(observed), np.array(replicated)
+    return PredictiveCheck(seen, made, float(np.mean(made >= seen)), name, stage)

@@ -1,0 +1,86 @@
+"""Priors that people can state, for the ``prior=`` argument of `lm`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from conjugate_lm.analysis import recipes as _recipes
+from conjugate_lm.core import inputs as _inputs
+
+__all__ = ["g", "normal", "reference"]
+
+
+def reference() -> _recipes.Recipe:
+    """Return the default prior, 1/σ², whose intervals are those of least squares.
+
+    Returns
+    -------
+    recipe
+    """
+    return _recipes.ReferencePrior()
+
+
+def g(g: float | None = None) -> _recipes.Recipe:
+    """Return Zellner's g-prior, which shrinks every slope by g / (1 + g).
+
+    The intercept is flat, the noise has 1/σ², and the slopes are N(0, g σ² (XcᵀWXc)⁻¹) on columns
+    centred by their weighted means. `Fit.update` keeps the first data's prior, so it differs from
+    a refit.
+
+    Parameters
+    ----------
+    g : float, optional
+        The number of rows by default, which makes the prior worth one row.
+
+    Returns
+    -------
+    recipe
+    """
+    return _recipes.GPrior(None if g is None else _inputs.positive("g", g))
+
+
+def normal(
+    coefficients: Mapping[str, tuple[float, float]], noise: tuple[float, float] | None = None
+) -> _recipes.Recipe:
+    """Return independent normal priors on named coefficients, in the data's units.
+
+    Parameters
+    ----------
+    coefficients : dict of name to (mean, sd)
+        Coefficients left out are flat. Each sd holds at σ = guess, and scales with σ.
+    noise : (guess, df), optional
+        A guess at the noise sd, and how many rows it is worth:
+        σ² ~ InvGamma(df/2, df·guess²/2). Leave it out when `lm` is given ``sigma=``.
+
+    Returns
+    -------
+    recipe
+
+    Examples
+    --------
+    >>> import conjugate_lm as clm
+    >>> prior = clm.priors.normal({"air_flow": (0.5, 0.1)}, noise=(4, 3))
+    >>> fit = clm.lm("stack_loss ~ air_flow", clm.datasets.load("stackloss"), prior=prior)
+    >>> fit.posterior.mu.round(2)
+    array([-28.8 ,   0.77])
+    """
+    if not isinstance(coefficients, Mapping):
+        raise ValueError(f"coefficients is {coefficients!r}. Give a dict like {{'x': (mean, sd)}}.")
+    stated = {}
+    for name, pair in coefficients.items():
+        mean, sd = _pair(f"The prior of {name!r}", pair, "(mean, sd)")
+        stated[name] = (
+            _inputs.number(f"The mean of {name!r}", mean),
+            _inputs.positive(f"The sd of {name!r}", sd),
+        )
+    if noise is not None:
+        guess, df = _pair("noise", noise, "(guess, df)")
+        noise = _inputs.positive("The noise guess", guess), _inputs.positive("The noise df", df)
+    return _recipes.NormalPrior(stated, noise)
+
+
+def _pair(subject: str, value: Any, form: str) -> tuple[Any, Any]:
+    try:
+        first, second = value
+    except (TypeError, ValueError):
+        raise ValueError(f"{subject} is {value!r}. Give a pair {form}.") from None
+    return first, second

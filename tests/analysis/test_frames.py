@@ -1,0 +1,153 @@
+"""Data frames as they really come."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import conjugate_lm as clm
+
+
+@pytest.fixture
+def data(rng):
+    x, group = rng.integers(1, 50, 40), np.tile(["a", "b", "c", "a"], 10)
+    flag, code = rng.random(40) < 0.5, rng.integers(1, 4, 40)
+    y = x + 3 * (group == "b") + rng.normal(size=40)
+    return pd.DataFrame({"x": x, "group": group, "flag": flag, "code": code, "y": y})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda d: d.convert_dtypes(),
+        lambda d: d.convert_dtypes(dtype_backend="pyarrow"),
+        lambda d: d.astype(object),
+        lambda d: d.astype({"group": "string", "x": "int8"}),
+        lambda d: d.assign(x=[Decimal(int(x)) for x in d["x"]]),
+        lambda d: d.assign(group=pd.Categorical(d["group"], ["unused", "a", "b", "c"])),
+        lambda d: d.set_axis([0] * len(d)),
+        lambda d: d[d.columns[::-1]],
+        lambda d: pl.DataFrame(d.to_dict("list")),
+        lambda d: pl.DataFrame(d.to_dict("list")).cast({"group": pl.Enum(["a", "b", "c"])}),
+        lambda d: d.to_dict("list"),
+    ],
+)
+def test_every_form_gives_the_same_fit_and_predictions(data, change):
+    data.loc[3, "y"] = np.nan
+    used = data.dropna()
+    columns = [np.ones(39), (used["x"] - used["x"].mean()), used["x"] ** 2.0, used["flag"]]
+    columns += [used["group"] == "b", used["group"] == "c", used["code"] == 2, used["code"] == 3]
+    X = np.array(columns, dtype=float).T
+    formula = "y ~ center(x) + I(x**2) + flag + group + C(code)"
+    fit = clm.lm(formula, change(data))
+    assert (fit.n_dropped, fit.names[-1]) == (1, "C(code)[T.3]")
+    coef = np.linalg.lstsq(X, used["y"])[0]
+    assert_allclose(fit.posterior.mu, coef)
+    assert_allclose(fit.predict(used)["mean"], X @ coef)
+    assert_allclose(clm.lm(formula, data).predict(change(used[5:7]))["mean"], X[5:7] @ coef)
+
+
+def test_missing_predictors_keep_their_place(data):
+    gappy = data.convert_dtypes().set_axis([7] * 40)
+    gappy.iloc[1, 0] = gappy.iloc[2, 1] = gappy.iloc[4, 2] = pd.NA
+    fit = clm.lm("y ~ center(x) + group + flag", gappy)
+    assert fit.X[:, 1].sum() == pytest.approx(0, abs=1e-10)
+    table = fit.predict(gappy[:5])
+    assert list(table.index) == [7] * 5
+    assert list(table["lower"].isna()) == [False, True, True, False, True]
+    assert fit.predict(gappy[1:3]).isna().all(axis=None)
+    assert fit.predict(gappy[:0]).shape == (0, 5)
+
+
+def test_polars_nan_and_null_are_missing(data):
+    columns = data.astype({"x": float}).to_dict("list")
+    columns["x"][0], columns["x"][1], columns["group"][2] = np.nan, None, None
+    assert clm.lm("y ~ x + group", pl.DataFrame(columns)).n_dropped == 3
+
+
+def test_a_category_that_arrives_numeric_is_still_a_category(data):
+    fit = clm.lm("y ~ code", data.astype({"code": "category"}))
+    wanted = data.groupby("code")["y"].mean()
+    for new in (wanted.index, wanted.index.astype(float)):
+        assert_allclose(fit.predict({"code": new})["mean"], wanted)
+
+
+def test_names_with_spaces_and_accents(data):
+    renamed = data.rename(columns={"x": "größe (cm)", "y": "poids é"})
+    fit = clm.lm("`poids é` ~ center(`größe (cm)`)", renamed)
+    assert_allclose(fit.predict(renamed[:2]), clm.lm("y ~ x", data).predict(data[:2]))
+    assert clm.lm("`poids é` ~ `größe (cm)`", renamed).contrast("2 * größe (cm)").mean() > 1.9
+
+
+def test_integer_powers_do_not_overflow(data):
+    fit = clm.lm("y ~ I(x**15) + C(code) + I(code**45):x + exp10(flag)", data)
+    assert_allclose(fit.X[:, 1], data["x"] ** 15.0)
+    assert_allclose(fit.X[:, -2], 10.0 ** data["flag"])
+    assert_allclose(fit.X[:, -1], data["code"] ** 45.0 * data["x"])
+
+
+def test_a_formula_sees_only_its_context(data):
+    half = 0.5
+    with pytest.raises(ValueError, match="no column 'half'"):
+        clm.lm("y ~ I(x * half)", data)
+    assert_allclose(clm.lm("y ~ I(x * half)", data, context={"half": half}).X[:, 1], data["x"] / 2)
+
+
+def test_zero_and_missing_weights_drop_rows(data):
+    weights = np.r_[0, np.nan, np.ones(38)]
+    fit = clm.lm("y ~ .", data.assign(w=weights), weights="w")
+    assert "1 dropped for missing values, 1 dropped for zero weight" in repr(fit)
+    assert_allclose(fit.summary(), clm.lm("y ~ x + group + flag + code", data[2:]).summary())
+
+
+@pytest.mark.parametrize(
+    ("formula", "columns", "message"),
+    [
+        ("y ~ X", {}, "no column 'X'. Did you mean x"),
+        ("y ~ log(x - x.min())", {}, "is -inf in the row labelled"),
+        ("log(-x) ~ code", {}, "is nan in the row labelled 0"),
+        ("y ~ t", {"t": ["1.5", "2"] * 20}, "'t' holds numbers as text"),
+        ("y ~ t", {"t": ["1,5", "2,5", "3", "?"] * 10}, "such as '1,5'"),
+        ("y ~ t", {"t": pd.date_range("2020", periods=40)}, "days since"),
+        ("y ~ t", {"t": np.nan}, "Always missing: 't'"),
+        ("y ~ x**2", {}, r"I\(x\*\*2\)"),
+        ("y ~ x^2 + code", {}, r"I\(x\*\*2\)"),
+        ("group ~ x", {}, "one numeric column"),
+        ("x + code", {}, "one response"),
+        ("y ~ (x", {}, "Cannot read the formula"),
+        ("y ~ mine(x)", {}, "context="),
+        ("y ~ center(`a b`) + center(a_b)", {"a b": range(40), "a_b": 1.0}, "look alike"),
+    ],
+)
+def test_traps_in_fitting(data, formula, columns, message):
+    with pytest.raises(ValueError, match=message):
+        clm.lm(formula, data.assign(**columns))
+
+
+@pytest.mark.parametrize(
+    ("formula", "new", "message"),
+    [
+        ("y ~ group", {"group": ["a", "z"]}, "'group' has the level 'z'"),
+        ("y ~ group", {"group": [1]}, "'group' has the level 1"),
+        ("y ~ C(code)", {"code": [9]}, "'code' has the level 9"),
+        ("y ~ C(x // 10)", {"x": [900]}, "Cannot evaluate"),
+        ("y ~ x", {"x": ["tall"]}, "held numbers"),
+        ("y ~ x", {"x": [np.inf]}, "x is inf"),
+        ("y ~ x", {"z": [1]}, "no column 'x'"),
+        ("y ~ I(x - x.mean())", {"x": [1]}, "depends on other rows.*center"),
+        ("y ~ I(x / np.max(x))", {"x": [1]}, "depends on other rows"),
+    ],
+)
+def test_traps_in_predicting(data, formula, new, message):
+    fit = clm.lm(formula, data)
+    with pytest.raises(ValueError, match=message):
+        fit.predict(new)
+
+
+def test_an_identifier_is_refused_at_once():
+    data = pd.DataFrame({"id": [f"row{i}" for i in range(100_000)], "y": 1.0})
+    with pytest.raises(ValueError, match="100,000 levels.*2,000.*identifier"):
+        clm.lm("y ~ id", data)
