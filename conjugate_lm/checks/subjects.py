@@ -1,0 +1,113 @@
+"""From what the user stated to a problem for the PyMC reference."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from conjugate_lm.analysis import recipes
+from conjugate_lm.analysis.fit import Fit
+from conjugate_lm.core import inputs
+from conjugate_lm.core.belief import Belief
+from conjugate_lm.core.inputs import Array
+from conjugate_lm.reference.problem import CoefPrior, NoisePrior, Problem
+from conjugate_lm.reference.quiet import quietly
+
+Statement = tuple[CoefPrior, NoisePrior | float]
+
+
+class Subject(NamedTuple):
+    """A problem as PyMC will see it, beside the closed forms to be checked."""
+
+    problem: Problem
+    names: list[str]
+    prior: Belief
+    posterior: Belief
+
+
+def to_pymc(fit: Fit, *, likelihood: bool = True) -> Any:
+    """Return the same model in PyMC, to extend beyond conjugacy.
+
+    Parameters
+    ----------
+    fit : Fit
+    likelihood : bool, default True
+        False leaves ``y`` out, so that you can add a likelihood of your own.
+
+    Returns
+    -------
+    pymc.Model
+        With ``coef`` of shape (p,), ``sigma``, ``sigma2`` if it is unknown, the data ``X`` of
+        shape (n, p), and the observed ``y``. ``coef`` is sampled in whitened coordinates, so the
+        columns need no scaling.
+    """
+    subject = as_subject(fit, None, None, None)
+    with quietly():
+        from conjugate_lm.reference.model import build
+
+        return build(subject.problem, subject.names, likelihood)
+
+
+def as_subject(
+    subject: Any, X: ArrayLike | None, y: ArrayLike | None, weights: ArrayLike | None
+) -> Subject:
+    """Accept a fit, or a prior belief or a Bayesian estimator with its data."""
+    if isinstance(subject, Fit):
+        if not (X is None and y is None and weights is None):
+            raise ValueError("A Fit carries its own data. Leave out X, y and weights.")
+        problem = Problem(subject.X, subject.y, subject._design.precisions, *_of_fit(subject))
+        return Subject(problem, subject.names, subject.prior, subject.posterior)
+    if not isinstance(subject, Belief) and not hasattr(subject, "_stated_prior"):
+        raise ValueError(
+            f"Cannot check a {type(subject).__name__}. Give a Fit, a prior belief, or one of the "
+            "two BayesianLinearRegression estimators."
+        )
+    if X is None or y is None:
+        raise ValueError(f"A {type(subject).__name__} holds no data. Give X and y, or use clm.lm.")
+    if isinstance(subject, Belief):
+        prior, posterior = subject, subject.update(X, y, weights)
+        X = inputs.design(X, prior.p)
+    else:
+        fitted = type(subject)(**subject.get_params()).fit(X, y, weights=weights)
+        prior, posterior = fitted._stated_prior(fitted.n_features_in_), fitted.belief_
+        X = np.insert(inputs.design(X), 0, 1, axis=1) if fitted.fit_intercept else inputs.design(X)
+    weights = inputs.row_weights("weights", 1.0 if weights is None else weights, len(X))
+    X, y = X[weights > 0].astype(float), inputs.response(y, len(X))[weights > 0, 0].astype(float)
+    if not len(y):
+        raise ValueError("There are no rows to check. Give at least one with a positive weight.")
+    problem = Problem(X, y, weights[weights > 0], *_of_belief(prior))
+    return Subject(problem, [f"b[{j}]" for j in range(prior.p)], prior, posterior)
+
+
+def _of_fit(fit: Fit) -> Statement:
+    """State a recipe from its own arguments, or a mistake in deriving its belief would pass."""
+    recipe, first = fit._origin.recipe, fit._origin.design
+    sigma = getattr(fit.prior, "sigma", None)
+    if isinstance(recipe, recipes.NormalPrior):
+        stated = [recipe.coefficients.get(name, (0.0, np.inf)) for name in fit.names]
+        guess, df = recipe.noise or (sigma or 1.0, 0)
+        mean, sd = np.transpose(stated)
+        return CoefPrior.independent(mean, sd, guess), sigma or NoisePrior(
+            df / 2, df * guess**2 / 2
+        )
+    jeffreys = sigma or NoisePrior(0.0, 0.0)
+    if isinstance(recipe, recipes.GPrior):
+        return CoefPrior.zellner(first.X, first.precisions, recipe.g or len(first.y)), jeffreys
+    if isinstance(recipe, recipes.ReferencePrior):
+        return CoefPrior.flat(len(fit.names)), jeffreys
+    return _of_belief(fit.prior)
+
+
+def _of_belief(belief: Any) -> Statement:
+    if "V" in belief._stated:
+        coef = CoefPrior.from_covariance(belief.mu, belief.V)
+    elif belief._stated:
+        coef = CoefPrior.from_precision(belief.mu, belief.precision)
+    else:
+        # An earlier posterior is itself the statement; its factor loses no digits.
+        root: Array = belief._gaussian.root
+        coef = CoefPrior(belief._gaussian.mean, root[root.any(axis=1)], belief._gaussian.free.all())
+    if hasattr(belief, "sigma"):
+        return coef, belief.sigma
+    # The belief's kernel has a factor 1/σ for every coefficient, flat or not.
+    return coef, NoisePrior(belief.alpha + (belief.p - len(coef.root)) / 2, belief.beta)

@@ -1,0 +1,50 @@
+"""The log joint density of someone else's PyMC model, in its own variables."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.logprob.basic import conditional_logp
+from pymc.logprob.utils import replace_rvs_by_values
+
+from conjugate_lm.reference.problem import Array
+
+
+class Density:
+    """A model's log joint, with no transforms and so no Jacobians."""
+
+    def __init__(self, model: Any) -> None:
+        if not isinstance(model, pm.Model):
+            raise ValueError(f"pymc_model must be a pymc.Model, not {type(model).__name__}.")
+        free = model.free_RVs
+        discrete = [rv.name for rv in free if not rv.dtype.startswith("float")]
+        if discrete or not free:
+            raise ValueError(
+                f"The check needs continuous parameters, but the model has {discrete or 'none'}. "
+                "Observe or marginalise any discrete variable."
+            )
+        values = {rv: rv.type(name=f"{rv.name}_value") for rv in free}
+        everything = values | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        terms = [
+            *conditional_logp(everything).values(),
+            *replace_rvs_by_values(model.potentials, rvs_to_values=everything),
+        ]
+        self._terms = pm.pytensorf.compile(
+            list(values.values()),
+            [term.sum() for term in terms],
+            mode="FAST_COMPILE",
+            on_unused_input="ignore",
+            allow_input_downcast=True,
+        )
+        shapes = model.eval_rv_shapes()
+        self.shapes = {rv.name: tuple(map(int, shapes[rv.name])) for rv in free}
+        self.has_flat_prior = any(isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in free)
+        # PyMC 5 stores plain Python numbers in small types, and then computes in float32.
+        self.single_precision = pm.__version__.startswith("5.") or any(
+            rv.dtype != "float64" for rv in free
+        )
+
+    def terms(self, point: dict[str, Array]) -> Array:
+        """Return the log density of each variable and potential."""
+        with np.errstate(all="ignore"):
+            return np.array(self._terms(*(point[name] for name in self.shapes)), dtype=float)

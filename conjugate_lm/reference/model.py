@@ -1,0 +1,67 @@
+"""The model as a person would write it in PyMC, ready to be extended."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.transforms import Transform
+
+from conjugate_lm.reference.problem import Array, NoisePrior, Problem
+
+
+class Whitened(Transform):
+    """A fixed linear change of variables, which lets NUTS sample unscaled columns."""
+
+    name = "whitened"
+    ndim_supp = 1
+
+    def __init__(self, centre: Array, basis: Array) -> None:
+        self.centre, self.basis = centre, basis
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return pt.dot(value - self.centre, np.linalg.inv(self.basis).T)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return self.centre + pt.dot(value, self.basis.T)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.zeros_like(value.sum(axis=-1)) + np.linalg.slogdet(self.basis)[1]
+
+
+def build(problem: Problem, names: list[str], likelihood: bool) -> Any:
+    """Return a model with the variables sigma2 (if unknown), sigma, coef, X and y."""
+    centre, basis, size = problem.coordinates()
+    whitened, prior = Whitened(centre, np.sqrt(size) * basis), problem.coef
+    with pm.Model(coords={"coefficient": names}, model=None) as model:
+        sigma = _noise_sd(problem.noise)
+        if prior.proper:
+            lower = np.linalg.qr(np.linalg.inv(prior.root).T, mode="r").T
+            chol = sigma * (lower * np.sign(lower.diagonal()))
+            coef = pm.MvNormal(
+                "coef", prior.mean, chol=chol, dims="coefficient", transform=whitened
+            )
+        else:
+            coef = pm.Flat("coef", dims="coefficient", transform=whitened)
+            if len(prior.root):
+                deviation = pt.dot(prior.root, coef - prior.mean)
+                spread = pm.Normal.dist(np.float64(0), sigma)
+                pm.Potential("coef_prior", pm.logp(spread, deviation).sum())
+        X = pm.Data("X", problem.X.copy())
+        if likelihood:
+            weighted = (problem.weights != 1).any()
+            sd = sigma / pt.sqrt(pm.Data("weights", problem.weights.copy())) if weighted else sigma
+            pm.Normal("y", X @ coef, sd, observed=problem.y.copy(), shape=X.shape[0])
+    return model
+
+
+def _noise_sd(noise: NoisePrior | float) -> Any:
+    if not isinstance(noise, NoisePrior):
+        return pm.Data("sigma", np.float64(noise))
+    shape, scale = np.float64(noise.shape), np.float64(noise.scale)
+    if noise.proper:
+        sigma2 = pm.InverseGamma("sigma2", shape, scale)
+    else:
+        sigma2 = pm.HalfFlat("sigma2")
+        pm.Potential("noise_prior", -(shape + 1) * pt.log(sigma2) - scale / sigma2)
+    return pm.Deterministic("sigma", pt.sqrt(sigma2))
