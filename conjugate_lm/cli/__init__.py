@@ -1,0 +1,65 @@
+"""The conjugate-lm command."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module, metadata
+from pathlib import Path
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="conjugate-lm", description="Exact Bayesian linear regression, checked by PyMC."
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("conjugate-lm"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("demo", help="fit the Palmer penguins, and have PyMC check the answer")
+    fit = commands.add_parser(
+        "fit",
+        help="fit a table from a CSV file",
+        epilog="Exit status: 0 on success, 1 if --check does not pass, 2 for bad input.",
+    )
+    add = fit.add_argument
+    add("file", type=Path, metavar="FILE", help="a table with a header row")
+    add("formula", metavar="FORMULA", help="such as 'y ~ x + group'; it runs as Python code")
+    add("--prior", choices=["reference", "g"], default="reference", help="default: reference")
+    add("--sigma", type=float, help="the noise sd, if it is known")
+    add("--weights", metavar="COLUMN", help="a column of precisions")
+    add("--predict", type=Path, metavar="NEW.csv", help="rows to predict")
+    add("--check", action="store_true", help="confirm the posterior with PyMC")
+    add("--json", action="store_true", help="print JSON in place of tables")
+    add("--report", type=Path, metavar="OUT.html", help="write a page with plots and checks")
+    add("--seed", type=int, default=0, help="for the check and the report; default: 0")
+    add = fit.add_argument_group("reading files").add_argument
+    add("--sep", help="the separator, if it is not a comma, semicolon or tab")
+    add("--decimal", default=".", choices=[".", ","], metavar="MARK", help="'.' (default) or ','")
+    add("--encoding", default="utf-8", help="such as cp1252 or utf-16; default: utf-8")
+    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header of FILE")
+    add("--na", metavar="TEXT", help="what marks a missing value, besides an empty cell")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"note: {message}", file=sys.stderr
+            )
+            # Loaded late, so that --help is instant.
+            return import_module(f"{__name__}.{arguments.command}").run(arguments)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError) as error:
+        cause = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else error
+        print(f"conjugate-lm: {cause}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,1 @@
+"""Plots, the worked derivation and the HTML report."""

@@ -1,0 +1,75 @@
+"""Axes, colours and labels that every plot shares."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from conjugate_lm.core import inputs
+
+# Okabe and Ito's palette, which stays distinct under every common colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, ORANGE, GREY = COLOURS[0], COLOURS[1], "#777777"
+MARKERS = "os^DvPX"
+
+
+def label(text: object, width: int = 50) -> str:
+    """Wrap a user's text, and keep matplotlib from reading it as mathematics."""
+    return textwrap.fill(str(text), width, max_lines=3, placeholder="…").replace("$", r"\$")
+
+
+def panel(ax: Axes | None, height: float = 4.2) -> Axes:
+    """Return the given axes, or new ones."""
+    if ax is None:
+        ax = plt.subplots(figsize=(7, height), layout="constrained")[1]
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def rows_panel(ax: Axes | None, names: Sequence[str]) -> Axes:
+    """Return axes with one labelled row for each name, the first on top."""
+    labels = [label(name, 42) for name in names]
+    lines = 1 + max(text.count("\n") for text in labels)
+    ax = panel(ax, 1.2 + len(names) * (0.12 + 0.16 * lines))
+    ax.set_yticks(range(len(names)), labels)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    return ax
+
+
+def grid(count: int, columns: int | None = None, **shared: Any) -> np.ndarray:
+    """Return a flat array of `count` small axes on a new figure."""
+    columns = columns or min(count, 3 if count <= 12 else 5)
+    rows = math.ceil(count / columns)
+    size = max(3.1 * columns, 5), 2.4 * rows + 0.4
+    axes = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False, **shared)
+    flat = axes[1].ravel()
+    for ax in flat[count:]:
+        ax.remove()
+    for ax in flat[:count]:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.xaxis.set_major_locator(MaxNLocator(4))
+    return flat[:count]
+
+
+def legend_above(axes: np.ndarray) -> None:
+    """Put one legend over a grid."""
+    handles: dict[str, Any] = {}
+    for ax in axes:
+        artists, names = ax.get_legend_handles_labels()
+        handles.update(zip(names, artists))
+    axes[0].figure.legend(
+        handles.values(), handles, loc="outside upper center", ncols=4, frameon=False
+    )
+
+
+def chosen(names: str | Sequence[str] | None, known: list[str]) -> list[str]:
+    """Return the names asked for; all of them by default."""
+    wanted = known if names is None else [names] if isinstance(names, str) else list(names)
+    for name in wanted or [""]:
+        inputs.choice("names", name, known)
+    return wanted

@@ -1,0 +1,130 @@
+"""Plots of predictive checks, calibration and the cross-check."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import stats
+
+from conjugate_lm.analysis.fit import Fit, simulate, stage_belief
+from conjugate_lm.analysis.leave_one_out import LeaveOneOut, loo
+from conjugate_lm.analysis.predictive_check import PredictiveCheck
+from conjugate_lm.checks.cross_check import CrossCheck
+from conjugate_lm.core.inputs import Seed
+from conjugate_lm.display.plot import _canvas as canvas
+from conjugate_lm.display.plot._parameters import marginal, parameter_names
+
+
+def ppc(
+    subject: PredictiveCheck | Fit,
+    *,
+    stage: str = "posterior",
+    draws: int = 40,
+    rng: Seed = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the result of `clm.ppc`, or a fit's data among data sets simulated from it.
+
+    Parameters
+    ----------
+    subject : PredictiveCheck or Fit
+    stage, draws, rng
+        For a fit: as in `clm.ppc`, with 40 draws by default.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    if isinstance(subject, PredictiveCheck):
+        return _draw_check(subject, canvas.panel(ax))
+    belief, design = stage_belief(subject, stage), subject._design
+    replicates = simulate(belief, design.new_rows(None), draws, np.random.default_rng(rng)).y
+    ax, shares = canvas.panel(ax), np.linspace(0, 1, min(subject.n + 1, 400))
+    curves = np.quantile([subject.y, *replicates], shares, axis=1, method="inverted_cdf")
+    ax.step(curves[:, 1:], shares, color=canvas.BLUE, alpha=0.25, lw=0.8)[0].set_label("simulated")
+    ax.step(curves[:, 0], shares, color="black", lw=1.8, label="observed")
+    ax.set(xlabel=canvas.label(design.response.names[0]), ylabel="share of rows at or below")
+    ax.set_title(f"{stage.capitalize()} predictive data sets", fontsize="medium")
+    ax.legend(frameon=False)
+    return ax
+
+
+def _draw_check(check: PredictiveCheck, ax: Axes) -> Axes:
+    name = canvas.label(check.name)
+    if isinstance(check.observed, float):
+        shown = check.replicated[np.isfinite(check.replicated)]
+        ax.hist(shown, 40, color=canvas.BLUE, alpha=0.6, label="simulated")
+        ax.axvline(check.observed, color="black", lw=2, label="observed")
+        ax.set(xlabel=name, ylabel="draws")
+    else:
+        ax.plot(check.observed, check.replicated, ".", color=canvas.BLUE, alpha=0.3, markersize=3)
+        middle = float(np.median(check.replicated))
+        ax.axline((middle, middle), slope=1, color="black", label="equal")
+        ax.set(xlabel=f"{name}, observed", ylabel=f"{name}, simulated")
+    title = f"{check.stage.capitalize()} check: P(simulated ≥ observed) = {check.p_value:.3f}"
+    ax.set_title(title, fontsize="medium")
+    ax.legend(frameon=False)
+    return ax
+
+
+def calibration(subject: Fit | LeaveOneOut, *, ax: Axes | None = None) -> Axes:
+    """Draw how far the leave-one-out PIT values are from uniform.
+
+    Parameters
+    ----------
+    subject : Fit or the result of `clm.loo`
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    result = subject if isinstance(subject, LeaveOneOut) else loo(subject)
+    pit = np.sort(result.pointwise["pit"].dropna())
+    if not len(pit):
+        raise ValueError("No row can be left out of this fit. Add rows, or use a proper prior.")
+    ax, level = canvas.panel(ax), np.linspace(0, 1, 501)
+    reach = stats.norm.isf(0.025) * np.sqrt(level * (1 - level) / len(pit))
+    band = "95% range at each point, if calibrated"
+    ax.fill_between(level, -reach, reach, color=canvas.GREY, alpha=0.2, lw=0, label=band)
+    excess = np.searchsorted(pit, level, side="right") / len(pit) - level
+    ax.plot(level, excess, color=canvas.BLUE, label="this fit")
+    ax.axhline(0, color=canvas.GREY, lw=0.8)
+    ax.set(xlabel="leave-one-out PIT", ylabel="share of rows below, minus expected")
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return ax
+
+
+def cross_check(report: CrossCheck, names: str | Sequence[str] | None = None) -> np.ndarray:
+    """Draw the exact densities over histograms of PyMC's draws.
+
+    Parameters
+    ----------
+    report : the result of `clm.cross_check`
+    names : str or list of str, optional
+        The parameters to show; all by default.
+
+    Returns
+    -------
+    array of Axes of shape (len(names),)
+    """
+    if not isinstance(report, CrossCheck) or report.trace is None:
+        raise ValueError(
+            "report holds no draws. Give the result of clm.cross_check with mcmc=True."
+        )
+    sampled = report.trace["posterior"]
+    known = parameter_names(report.posterior, sampled["coefficient"].to_numpy().tolist())
+    draws = np.dstack([sampled["coef"], sampled["sigma"]])
+    shown = canvas.chosen(names, known)
+    axes = canvas.grid(len(shown))
+    for name, ax in zip(shown, axes):
+        exact, values = marginal(report.posterior, known.index(name)), draws[..., known.index(name)]
+        ends = [*exact.ppf([0.002, 0.998]), *np.quantile(values, [0.002, 0.998])]
+        x = np.linspace(min(ends), max(ends), 281)
+        heights = np.histogram(values, x[::7])[0] / values.size / (x[7] - x[0])
+        ax.stairs(heights, x[::7], fill=True, color=canvas.ORANGE, alpha=0.5, label="PyMC draws")
+        ax.plot(x, exact.pdf(x), color=canvas.BLUE, label="exact")
+        ax.set(xlabel=canvas.label(name, 30), yticks=[])
+    canvas.legend_above(axes)
+    return axes

@@ -1,0 +1,141 @@
+"""Densities and intervals of the parameters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from conjugate_lm.analysis.fit import Fit, require_fit
+from conjugate_lm.analysis.tables import noise_name
+from conjugate_lm.core import inputs
+from conjugate_lm.core.belief import Belief
+from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.unknown_variance import NormalInverseGamma
+from conjugate_lm.display.plot import _canvas as canvas
+
+_MOST_DENSITIES = 12
+
+
+class _NoiseSd:
+    """σ, from the distribution of σ²."""
+
+    def __init__(self, belief: NormalInverseGamma) -> None:
+        self._variance = belief.sigma2
+
+    def ppf(self, q: Any) -> Array:
+        return np.sqrt(self._variance.ppf(q))
+
+    def pdf(self, x: Array) -> Array:
+        return 2 * x * self._variance.pdf(x * x)
+
+
+def marginal(belief: Any, j: int) -> Any:
+    """Return the distribution of coefficient j, or of σ for j = p."""
+    return _NoiseSd(belief) if j == belief.p else belief.linear(np.eye(belief.p)[[j]])
+
+
+def parameter_names(belief: Belief, names: list[str]) -> list[str]:
+    """Return the coefficients' names, then that of σ if it is unknown."""
+    return [*names, noise_name(names)] if isinstance(belief, NormalInverseGamma) else names
+
+
+def _prior_marginal(prior: Any, j: int) -> Any:
+    """As `marginal`, but looking past flat coefficients. None if there is no such density."""
+    gaussian = prior._gaussian
+    if prior.is_proper:
+        return marginal(prior, j)
+    held = gaussian.free
+    if not held.any() or gaussian.root[:, ~held].any() or not np.append(held, True)[j]:
+        return None
+    noise = (
+        (prior._noise_shape, prior.beta)
+        if isinstance(prior, NormalInverseGamma)
+        else (prior.sigma,)
+    )
+    part = type(prior).from_precision(
+        gaussian.mean[held], prior.precision[np.ix_(held, held)], *noise
+    )
+    return marginal(part, held[:j].sum()) if part.is_proper else None
+
+
+def posterior(
+    fit: Fit,
+    names: str | Sequence[str] | None = None,
+    *,
+    kind: str | None = None,
+    prob: float = 0.95,
+    ax: Axes | None = None,
+) -> Any:
+    """Draw each parameter's posterior over its prior, or a forest plot of intervals.
+
+    Parameters
+    ----------
+    fit : Fit
+    names : str or list of str, optional
+        Rows of the summary to show.
+    kind : {"density", "forest"}, optional
+        Densities by default; a forest for more than 12 parameters, or for several on one `ax`.
+    prob : float, default 0.95
+        Probability of the intervals.
+    ax : Axes, optional
+        For a forest, or for one density.
+
+    Returns
+    -------
+    Axes, or an array of them of shape (len(names),) for several densities
+
+    Examples
+    --------
+    >>> import conjugate_lm as clm
+    >>> fit = clm.lm("foodexp ~ income", clm.datasets.load("engel"))
+    >>> clm.plot.posterior(fit, "income").get_xlabel()
+    'income'
+    """
+    known = parameter_names(require_fit(fit).posterior, fit.names)
+    shown, tail = canvas.chosen(names, known), inputs.tail_probability(prob)
+    kind = kind or ("forest" if len(shown) > (1 if ax else _MOST_DENSITIES) else "density")
+    inputs.choice("kind", kind, ["density", "forest"])
+    if kind == "forest":
+        return _forest(fit, fit.names if names is None else shown, prob, ax)
+    if ax and len(shown) > 1:
+        raise ValueError("One ax holds one density. Give one name, or use kind='forest'.")
+    axes = canvas.grid(len(shown)) if len(shown) > 1 else np.array([canvas.panel(ax)])
+    for name, each in zip(shown, axes):
+        j = known.index(name)
+        _density(each, marginal(fit.posterior, j), _prior_marginal(fit.prior, j), prob, tail)
+        each.set(xlabel=canvas.label(name, 30), yticks=[])
+    axes[0].set_ylabel("density")
+    if len(shown) > 1:
+        canvas.legend_above(axes)
+        return axes
+    axes[0].legend(frameon=False)
+    return axes[0]
+
+
+def _density(ax: Axes, after: Any, before: Any, prob: float, tail: float) -> None:
+    low, high = after.ppf([min(tail, 0.002), 1 - min(tail, 0.002)])
+    x = np.linspace(low, high, 300)
+    if before is None:
+        ax.plot([], [], " ", label="(an improper prior has no curve)")
+    else:
+        # Show the prior's bulk, as far as that leaves the posterior readable.
+        ends = before.ppf([0.1, 0.9]).clip(low - 2 * (high - low), high + 2 * (high - low))
+        x = np.union1d(x, np.linspace(min(low, ends[0]), max(high, ends[1]), 300))
+        ax.plot(x, before.pdf(x), "--", color=canvas.ORANGE, label="prior")
+    ax.plot(x, after.pdf(x), color=canvas.BLUE, label="posterior")
+    inner = np.linspace(*after.ppf([tail, 1 - tail]))
+    band = f"{100 * prob:g}% interval"
+    ax.fill_between(inner, after.pdf(inner), color=canvas.BLUE, alpha=0.2, lw=0, label=band)
+    ax.set_ylim(bottom=0)
+
+
+def _forest(fit: Fit, names: list[str], prob: float, ax: Axes | None) -> Axes:
+    ax, rows = canvas.rows_panel(ax, names), range(len(names))
+    for level, width in (prob, 1.5), (0.5, 4):
+        table = fit.summary(level).loc[names]
+        ax.hlines(rows, table["lower"], table["upper"], color=canvas.BLUE, lw=width)
+    ax.plot(table["mean"], rows, "o", color=canvas.BLUE, markerfacecolor="white", markersize=5)
+    ax.axvline(0, color=canvas.GREY, lw=0.8, zorder=0)
+    ax.set_xlabel(f"mean, with 50% and {100 * prob:g}% intervals")
+    return ax

@@ -1,0 +1,104 @@
+"""One self-contained HTML page about a fit."""
+
+import base64
+import html
+import io
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+from conjugate_lm._presentation import as_html
+from conjugate_lm.analysis.fit import Fit
+from conjugate_lm.analysis.leave_one_out import loo
+from conjugate_lm.analysis.predictive_check import ppc
+from conjugate_lm.checks.cross_check import CrossCheck
+from conjugate_lm.display import plot
+from conjugate_lm.display.explain import explain
+
+_MOST_PANELS, _MOST_PREDICTORS, _MOST_GROUPS = 12, 4, 4
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: white;
+       max-width: 56rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h1 { font-size: 1.5rem } h2 { font-size: 1.2rem; margin-top: 2.5rem; border-bottom: 1px solid #ccc }
+div { overflow-x: auto } img { max-width: 100%; display: block; margin: 1rem 0 }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .2rem .7rem; text-align: right } tbody th { text-align: left; font-weight: 500 }
+tbody tr:nth-child(odd) { background: #f2f5f8 } pre { font-size: .85rem }
+"""
+
+
+def report(fit: Fit, predictions: pd.DataFrame | None, check: CrossCheck | None, seed: int) -> str:
+    """Return the page."""
+    title = html.escape(fit.formula)
+    with warnings.catch_warnings():
+        # The browser draws the text, with its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        body = "\n".join(_sections(fit, predictions, check, seed))
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{title}</title><style>{_STYLE}</style></head>\n"
+        f"<body><h1>{title}</h1>\n{body}\n</body></html>\n"
+    )
+
+
+def _sections(
+    fit: Fit, predictions: pd.DataFrame | None, check: CrossCheck | None, seed: int
+) -> Iterator[str]:
+    yield "<h2>Summary</h2>"
+    key = "p_positive is the probability of being above zero. The last row is the sd of the noise."
+    yield as_html([fit._heading(), fit.summary(), key])
+    yield _image(plot.posterior(fit), "The posterior of each parameter")
+
+    side = fit._design.predictors
+    few = [
+        c
+        for c in side.columns
+        if side.is_categorical(c) and side.training[c].nunique() <= _MOST_GROUPS
+    ]
+    along = [c for c in side.columns if not side.is_categorical(c)] or side.columns[:1]
+    if along and not side.unrepeatable:
+        yield "<h2>Data and fit</h2>"
+        for x in along[:_MOST_PREDICTORS]:
+            by = next((name for name in few if name != x), None)
+            yield _image(plot.predictive(fit, x, by), f"The data and the fitted bands along {x}")
+    if predictions is not None:
+        yield "<h2>Predictions</h2>"
+        key = "mean_lower and mean_upper bound the line; lower and upper bound a new observation."
+        yield as_html([key, predictions])
+
+    yield "<h2>Does the model fit?</h2>"
+    yield as_html(["The observed curve should look like one of the simulated ones."])
+    yield _image(plot.ppc(fit, rng=seed), "The data among simulated data sets")
+    outlier = ppc(fit, draws=1000, rng=seed).p_value
+    yield as_html(
+        [f"A residual as large as the largest here arises in {outlier:.1%} of simulations."]
+    )
+    held_out = loo(fit)
+    yield held_out._repr_html_()
+    if held_out.pointwise["pit"].notna().any():
+        yield as_html(["If the intervals are honest, this curve stays mostly within the band."])
+        yield _image(plot.calibration(held_out), "Calibration of leave-one-out predictions")
+
+    yield "<h2>Is the arithmetic right?</h2>"
+    if check is None:
+        yield as_html(["Run again with --check to have PyMC confirm this posterior."])
+    else:
+        yield check._repr_html_()
+        names = fit.names[:_MOST_PANELS] if len(fit.names) >= _MOST_PANELS else None
+        yield _image(plot.cross_check(check, names), "Exact densities over PyMC's draws")
+    steps = as_html([repr(explain(fit))])
+    yield f"<details><summary>The calculation, step by step</summary>{steps}</details>"
+
+
+def _image(axes: Any, description: str) -> str:
+    figure, buffer = np.ravel(axes)[0].figure, io.BytesIO()
+    with plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": "conjugate_lm"}):
+        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
+    plt.close(figure)
+    encoded = base64.b64encode(buffer.getvalue()).decode()
+    return f'<img alt="{html.escape(description)}" src="data:image/svg+xml;base64,{encoded}">'
