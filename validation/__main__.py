@@ -1,0 +1,62 @@
+"""python -m validation [--quick] [--json [FILE]]"""
+
+import argparse
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+from validation import calibration, grid, nist, power
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m validation", description="Audit conjugate_lm.")
+    parser.add_argument("--quick", action="store_true", help="fewer draws and repetitions")
+    parser.add_argument(
+        "--json",
+        nargs="?",
+        const="-",
+        metavar="FILE",
+        help="write JSON to FILE, or in place of the table",
+    )
+    options = parser.parse_args()
+    sections = {
+        "PyMC": grid.run(draws=1000 if options.quick else 5000),
+        "calibration": calibration.run(simulations=1000 if options.quick else 10_000),
+        "planted mistakes": power.planted_mistakes(),
+        "false alarms": power.false_alarms(seeds=30 if options.quick else 1000),
+    }
+    if reference := os.environ.get("CONJUGATE_LM_REFERENCE"):
+        sections["NIST"] = nist.run(Path(reference))
+    else:
+        print("Skipping NIST: CONJUGATE_LM_REFERENCE is not set.", file=sys.stderr)
+
+    start, rows = time.monotonic(), []
+    print("Compiling a PyMC model takes up to half a minute; four are needed.", file=sys.stderr)
+    for section, outcomes in sections.items():
+        for outcome in outcomes:
+            rows.append({"section": section, **outcome._asdict()})
+            elapsed = time.monotonic() - start
+            print(
+                f"[{elapsed:4.0f} s] {section}: {outcome.name}: {outcome.status}", file=sys.stderr
+            )
+
+    passes = sum(row["status"] == "passed" for row in rows)
+    document = json.dumps({"passed": passes == len(rows), "results": rows}, indent=2)
+    if options.json == "-":
+        print(document)
+    else:
+        width = max(len(row["name"]) for row in rows)
+        for section in sections:
+            print(f"\n{section}")
+            for row in (row for row in rows if row["section"] == section):
+                print(f"  {row['name']:{width}}  {row['status']:12}  {row['detail']}")
+        print(f"\n{passes} of {len(rows)} checks passed in {time.monotonic() - start:.0f} s.")
+        if options.json:
+            Path(options.json).write_text(document + "\n", encoding="utf-8")
+    return 0 if passes == len(rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
