@@ -84,12 +84,15 @@ def run(draws: int) -> Iterator[Outcome]:
     for known in (False, True):
         for name, arguments in (*_on_arrays(known), *_on_penguins(known)):
             check, note = clm.cross_check(**arguments, draws=draws, rng=rng), ""
-            if _largest(check) > check.threshold and clm.cross_check(**arguments, mcmc=False, rng=0):
+            if _largest(check) > check.threshold and clm.cross_check(
+                **arguments, mcmc=False, rng=0
+            ):
                 # One of 46 right answers raises an alarm in 1 run of 22. With four times the
                 # draws, a real error doubles its z, and a chance one does not return.
                 note = f" (with 4× the draws, after an alarm at {_largest(check):.1f})"
                 check = clm.cross_check(**arguments, draws=4 * draws, rng=rng.spawn(1)[0])
-            detail = f"identity {check.identity_error:.0e}; |z| {_largest(check):.1f} of {check.threshold:.1f}"
+            detail = f"identity {check.identity_error:.0e}; "
+            detail += f"|z| {_largest(check):.1f} of {check.threshold:.1f}"
             label = f"{'known' if known else 'unknown'} variance: {name}"
             yield Outcome(label, check.status, (detail if check.passed else check.diagnosis) + note)
 

@@ -171,7 +171,7 @@ def _usable(
     complete = _complete(frame, values)
     used = complete if values is None else complete & (values > 0)
     values = None if values is None else values[used]
-    return frame[used].copy(), values, int((~complete).sum()), int((complete & ~used).sum())
+    return frame[used], values, int((~complete).sum()), int((complete & ~used).sum())
 
 
 def _weight_values(data: pd.DataFrame, weights: Weights) -> Array | None:

@@ -172,7 +172,7 @@ class Side:
 
     def _finite(self, matrix: Any, index: pd.Index) -> Array:
         try:
-            values = np.array(matrix, dtype=float)
+            values = np.asarray(matrix, dtype=float)
         except (TypeError, ValueError) as error:
             raise ValueError(f"A term is not numeric ({error}). Wrap it in C().") from None
         if not np.isfinite(values).all():

@@ -3,7 +3,10 @@
 The intercept and the weights enter the linear algebra here and nowhere else.
 """
 
-from collections.abc import Iterator
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -49,7 +52,7 @@ class _Rows:
     def __init__(self, X: NDArray[Any], Y: NDArray[Any], weights: Array | None) -> None:
         self.X, self.Y, self.weights = X, Y, weights
         self.width = 1 + X.shape[1] + Y.shape[1]
-        self.block = max(_BLOCK_CELLS // self.width, 1024, self.width)
+        self.block = max(_BLOCK_CELLS // self.width, 1024, 2 * self.width)
         step = max(1, len(X) // _SAMPLE_ROWS)
         chosen = np.arange(0, len(X), step) if weights is None else np.flatnonzero(weights)[::step]
         self.shift = np.zeros(self.width)
@@ -65,32 +68,58 @@ class _Rows:
         split = 1 + self.X.shape[1]
         order: Any = "F" if self.X.flags.f_contiguous else "C"
         buffer = np.ones((min(self.block, stop - start), self.width), order=order)
+        # On short rows, numpy subtracts a full block faster than it broadcasts one row.
+        x_shift = self.shift[None, 1:split]
+        if order == "C" and self.width < 100 and stop - start > self.block:
+            x_shift = x_shift.repeat(self.block, axis=0)
         for first in range(start, stop, self.block):
             rows = slice(first, min(first + self.block, stop))
             block = buffer[: rows.stop - first]
-            np.subtract(self.X[rows], self.shift[1:split], out=block[:, 1:split])
+            np.subtract(self.X[rows], x_shift[: len(block)], out=block[:, 1:split])
             np.subtract(self.Y[rows], self.shift[split:], out=block[:, split:])
             if self.weights is not None:
                 block[:, 0] = 1.0
                 block *= np.sqrt(self.weights[rows, None])
             yield block
 
+    def total(self, of_block: Callable[[Array], Array], threads: int) -> Array:
+        """Sum a function of each block, giving each thread its own run of rows."""
+
+        def accumulate(span: tuple[int, int]) -> Array:
+            with np.errstate(all="ignore"):
+                return functools.reduce(operator.iadd, map(of_block, self.blocks(*span)))
+
+        threads = max(1, min(threads, len(self.X) // self.block))
+        edges = np.linspace(0, len(self.X), threads + 1).astype(int).tolist()
+        spans = list(itertools.pairwise(edges))
+        return functools.reduce(operator.iadd, map_threads(accumulate, spans, threads))
+
 
 def _by_gram(rows: _Rows, threads: int) -> Array | None:
     """Return the Cholesky factor of the Gram matrix, or None where that would cost digits."""
+    gram = rows.total(lambda block: block.T @ block, threads)
+    if (matrix := _safe_cholesky(gram)) is not None:
+        return matrix
+    k = 1 + rows.X.shape[1]
+    if (upper := _safe_cholesky(gram[:k, :k])) is None:
+        return None
 
-    def accumulate(span: tuple[int, int]) -> Array:
-        total, product = np.zeros((2, rows.width, rows.width))
-        with np.errstate(all="ignore"):
-            for block in rows.blocks(*span):
-                total += np.matmul(block.T, block, out=product)
-        return total
+    # Only a near-perfect fit is in the way. A cheap second pass puts the residuals in place of Y.
+    coef = lapack.dpotrs(upper + np.diag(upper.diagonal() == 0), gram[:k, k:])[0]
+    to_residuals = np.vstack([-coef, np.eye(rows.width - k)])
 
-    threads = max(1, min(threads, len(rows.X) // rows.block))
-    edges = np.linspace(0, len(rows.X), threads + 1).astype(int).tolist()
-    gram, *others = map_threads(accumulate, list(zip(edges, edges[1:])), threads)  # noqa: RUF007
-    for other in others:
-        gram += other
+    def products(block: Array) -> Array:
+        block[:, k:] = block @ to_residuals
+        return block.T @ block[:, k:]
+
+    gram[:, k:] = rows.total(products, threads)
+    gram[k:, :k] = gram[:k, k:].T
+    if (matrix := _safe_cholesky(gram)) is not None:
+        matrix[:k, k:] += matrix[:k, :k] @ coef
+    return matrix
+
+
+def _safe_cholesky(gram: Array) -> Array | None:
     norms = np.sqrt(gram.diagonal())
     empty = np.flatnonzero(norms == 0)
     if not (norms < 1e140).all() or (norms[norms > 0] < 1e-140).any():
@@ -98,9 +127,10 @@ def _by_gram(rows: _Rows, threads: int) -> Array | None:
     # A sum of squares also vanishes by underflow; a column that is truly zero has no products.
     if gram[empty].any():
         return None
-    gram[empty, empty] = norms[empty] = 1.0
+    regular = np.array(gram.T, order="F")
+    regular[empty, empty] = norms[empty] = 1.0
     with one_blas_thread():
-        matrix, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+        matrix, failed = lapack.dpotrf(regular, overwrite_a=True)
         if failed or not _least_eigenvalue(matrix, norms) > _LEAST_EIGENVALUE:
             return None
     matrix[empty, empty] = 0.0

@@ -32,14 +32,16 @@ class Entry(NamedTuple):
     build: Callable[[], Race]
 
 
-def data(n: int, p: int, active: int | None = None) -> tuple[Array, Array]:
-    """Columns with neighbour correlation 0.5 and means from 1 to 5; unit noise."""
+def data(n: int, p: int, active: int | None = None, intercept: bool = False) -> tuple[Array, Array]:
+    """Columns with neighbour correlation 0.5 and means from 1 to 5."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((n, p))
     for rows in np.array_split(X, max(1, n // 2000)):
         for j in range(1, p):
             rows[:, j] = 0.5 * rows[:, j - 1] + 0.75**0.5 * rows[:, j]
     X += rng.uniform(1, 5, p)
+    if intercept:
+        X[:, 0] = 1
     coef = rng.normal(size=p) * (rng.permutation(p) < (active or p))
     return X, X @ coef + rng.normal(size=n)
 
@@ -47,8 +49,7 @@ def data(n: int, p: int, active: int | None = None) -> tuple[Array, Array]:
 def _conjugate(n: int, p: int, by_row: bool = False) -> Race:
     from conjugate import distributions, models
 
-    X, y = data(n, p)
-    X[:, 0] = 1
+    X, y = data(n, p, intercept=True)
     batches = list(zip(X[:, None], y[:, None])) if by_row else [(X, y)]
     our_prior = clm.NormalInverseGamma(np.zeros(p), np.eye(p), 2, 1)
     their_prior = distributions.NormalInverseGamma(np.zeros(p), 2, 1, delta_inverse=np.eye(p))
@@ -76,7 +77,9 @@ def _estimators(mine: Any, theirs: Any, X: Array, y: Array, tolerance: float) ->
 def _logistic() -> Race:
     X, y = data(200_000, 50)
     labels = np.random.default_rng(1).random(len(y)) < special.expit(2 * (y - y.mean()) / y.std())
-    peer = sklearn.LogisticRegression(C=np.inf, solver="newton-cholesky")
+    peer = sklearn.LogisticRegression(solver="newton-cholesky")
+    # Ours has no penalty by default. scikit-learn 1.10 renames the way to say so.
+    peer.set_params(**({"alpha": 0} if "alpha" in peer.get_params() else {"C": np.inf}))
     return _estimators(ours.LogisticRegression(), peer, X, labels, 1e-2)
 
 
