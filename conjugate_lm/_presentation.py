@@ -28,7 +28,7 @@ def format_table(table: pd.DataFrame) -> pd.DataFrame:
     if {"lower", "upper", "mean"} <= set(table):
         ends = text.columns.get_indexer(["mean", "lower", "upper"])
         for row, (mean, lower, upper) in enumerate(table.iloc[:, ends].to_numpy()):
-            if 0 < upper - lower < abs(mean) / 50:
+            if 0 < upper - lower < abs(mean) / 50 < math.inf:
                 digits = min(15, math.ceil(math.log10(abs(mean) / (upper - lower))) + 2)
                 text.iloc[row, ends] = [f"{value:.{digits}g}" for value in (mean, lower, upper)]
     return text

@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from conjugate_lm.analysis.formulas import alias
 from conjugate_lm.core.inputs import listing
 
-# Digits with signs, separators, an exponent, and perhaps a currency or per cent sign.
-NUMBER_LIKE = r"\s*[-+−<>]?[$€£¥]?\s*[-+]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s*[%$€£]?\s*"
+# Digits with signs, brackets, separators, an exponent, and perhaps a currency or per cent sign.
+_NUMBER = r"\s*[-+−<>(]?[$€£¥]?\s*[-+]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s*[%$€£]?\)?\s*"
+_UNIT = r"(?:[^\W\d]|[°/²³]){1,8}\.?\s*"
+# A few doses such as "10 mg" and "20 mg" are groups; more are measurements.
+_MOST_GROUPS_WITH_UNITS = 8
 
 
 class MissingColumnError(ValueError):
@@ -37,17 +41,19 @@ class NumbersAsTextError(ValueError):
 
 def quoted(name: str) -> str:
     """Write a column's name as a formula needs it."""
-    return name if name.isidentifier() else f"`{name}`"
+    return name if alias(name) == name else f"`{name}`"
 
 
 def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
     """Return a pandas frame for a pandas or polars frame, or a dict of columns."""
     if isinstance(data, pd.DataFrame):
-        return data
+        return data if types.infer_dtype(data.columns) == "string" else data.rename(columns=str)
     if hasattr(data, "get_columns"):
         return pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()})
     if isinstance(data, Mapping):
-        return pd.DataFrame([data] if all(map(np.isscalar, data.values())) else dict(data))
+        return as_frame(
+            pd.DataFrame([data] if all(map(np.isscalar, data.values())) else dict(data))
+        )
     raise ValueError(
         f"{name} must be a pandas or polars DataFrame or a dict of columns, not "
         f"{type(data).__name__}. For arrays, use a belief such as clm.NormalInverseGamma."
@@ -59,7 +65,7 @@ def _from_polars(column: Any) -> Any:
         return pd.Categorical(column.to_list(), column.dtype.categories.to_list())
     if column.dtype.is_integer() and column.null_count():
         return pd.array(column.to_list(), dtype="Int64")
-    return column.to_numpy()
+    return column.to_list() if column.dtype.is_nested() else column.to_numpy()
 
 
 def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -98,7 +104,15 @@ def plain_column(column: pd.Series, is_label: bool) -> pd.Series:
         return column.astype(float)
     if kind in ("string", "mixed", "mixed-integer"):
         text = column.astype(str).astype(object)
-        if not is_label and text.drop_duplicates().str.fullmatch(NUMBER_LIKE).mean() >= 0.5:
+        if not is_label and _is_mostly_numbers(text):
             raise NumbersAsTextError(str(column.name), text)
         return text
     return column
+
+
+def _is_mostly_numbers(text: pd.Series) -> bool:
+    shares = text.value_counts(normalize=True)
+    values = shares.index.to_series()
+    measured = len(values) > _MOST_GROUPS_WITH_UNITS
+    numeric = values.str.fullmatch(f"{_NUMBER}(?:{_UNIT})?" if measured else _NUMBER)
+    return numeric.mean() >= 0.5 or shares[numeric].sum() >= 0.5

@@ -13,7 +13,7 @@ from scipy import special
 from conjugate_lm._presentation import Block, Displayed, format_number
 from conjugate_lm.analysis.fit import Fit, require_fit
 from conjugate_lm.analysis.leave_one_out import loo
-from conjugate_lm.analysis.model import Prior, fit_design
+from conjugate_lm.analysis.model import Prior, fit_design, lm
 from conjugate_lm.analysis.recipes import Recipe
 from conjugate_lm.core.unknown_variance import NormalInverseGamma
 
@@ -138,7 +138,12 @@ def sensitivity(fit: Fit, priors: Mapping[str, Prior], *, prob: float = 0.95) ->
     summaries = {}
     for name, prior in priors.items():
         sigma = known if isinstance(prior, Recipe | None) else None
-        summaries[name] = fit_design(fit._design, prior, sigma).summary(prob)
+        if isinstance(prior, Fit):
+            # An earlier fit brings its own encoding.
+            refit = lm(fit.formula, fit._design.frame, prior, weights=fit._design.precisions)
+        else:
+            refit = fit_design(fit._design, prior, sigma)
+        summaries[name] = refit.summary(prob)
     return pd.concat(summaries, names=["prior", "coefficient"])
 
 

@@ -71,7 +71,7 @@ class Design:
                 f"weight.{note} Fill the gaps, or leave those columns out."
             )
         y = response.learn(frame)
-        if response.names != [str(term) for term in response.terms] or y.shape[1] != 1:
+        if response.names != [formulas.restore(term) for term in response.terms] or y.shape[1] != 1:
             raise ValueError(
                 f"The response must be one numeric column, but gives "
                 f"{inputs.listing(response.names)}. Put a single number on the left of ~."
@@ -128,6 +128,10 @@ class Design:
             if weights is not None and not (
                 isinstance(weights, str) and weights == self.weight_column
             ):
+                if isinstance(weights, str):
+                    raise ValueError(
+                        f"The fit did not keep the column {weights!r}. Pass the data as new=."
+                    )
                 values = _weight_values(self.frame, weights)
             return NewRows(self.frame.index, np.ones(len(self.y), dtype=bool), self.X, values)
         new = as_frame(new, "new")

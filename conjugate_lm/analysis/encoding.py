@@ -37,7 +37,7 @@ class Side:
 
     @property
     def names(self) -> list[str]:
-        return list(self._spec.column_names)
+        return [formulas.restore(name) for name in self._spec.column_names]
 
     @property
     def has_intercept(self) -> bool:
@@ -58,8 +58,6 @@ class Side:
         self._require_usable_terms()
         matrix = self._materialise(self.training)
         self._spec = matrix.model_spec
-        if self._spec.transform_state:
-            formulas.require_distinct_spellings(self.columns)
         values = self._finite(matrix, frame.index)
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"Some of {listing(self.names)} share a name. Rename that column.")
@@ -84,7 +82,7 @@ class Side:
     @cached_property
     def unrepeatable(self) -> str | None:
         """Name a column whose training values change when its extreme rows are encoded alone."""
-        if all(source.columns in ([], [expr]) for expr, source in self._sources.items()):
+        if all(source.plain or not source.columns for source in self._sources.values()):
             return None
         rows, wanted = self._extremes
         size = np.abs(wanted).max(axis=0)
@@ -99,9 +97,11 @@ class Side:
         """Give a new column the kind that it had in training."""
         name = str(column.name)
         trained = self.training[name]
+        if trained.dtype == object and isinstance(trained.iloc[0], str):
+            column = column.astype(str)
         for expr, source in self._sources.items():
             levels = self._spec.encoder_state.get(expr, (None, {}))[1].get("categories")
-            if levels is not None and name in (expr, source.label):
+            if levels is not None and name in (source.plain, source.label):
                 known = set(levels)
                 unseen = [value for value in column.unique() if value not in known]
                 if unseen:
@@ -128,30 +128,37 @@ class Side:
         rows = len(self.training)
         levels = {}
         for expr, source in self._sources.items():
-            name = source.label or expr
-            if name not in self.training or not self.is_categorical(name):
+            name = source.label or source.plain
+            if name is None or (source.plain and self.training[name].dtype.kind in "fib"):
                 continue
             column = self.training[name]
-            if not source.label and column.dtype.kind not in "Ob":
+            if source.plain and column.dtype.kind != "O":
                 raise ValueError(
                     f"Column {name!r} has dtype {column.dtype}. Convert it to a number, such as "
                     f"days since a start, or write C({quoted(name)}) if its values are categories."
                 )
             levels[expr] = column.nunique()
+            if levels[expr] == 1 and self.has_intercept:
+                message = (
+                    f"Column {name!r} has a single level in the rows used, so it has no effect."
+                )
+                warnings.warn(message, stacklevel=5)
         for term in self._spec.terms:
             cells = math.prod(levels.get(factor.expr, 1) for factor in term.factors)
             identifies = any(levels.get(f.expr) == rows > _IDENTIFIER_ROWS for f in term.factors)
             if cells > MAX_LEVELS or identifies:
                 raise ValueError(
-                    f"The term {term} has {cells:,} levels in {rows:,} rows. The limit is "
-                    f"{MAX_LEVELS:,}, and fewer levels than rows. If it is an identifier, leave it "
-                    "out; otherwise merge its levels, or give a design matrix to a belief."
+                    f"The term {formulas.restore(term)} has {cells:,} levels in {rows:,} rows. The "
+                    f"limit is {MAX_LEVELS:,}, and fewer levels than rows. If it is an identifier, "
+                    "leave it out; otherwise merge its levels, or give a matrix to a belief."
                 )
 
     def _materialise(self, frame: pd.DataFrame) -> Any:
         # Whole-number labels reach C() as integers, for their names, and all else as floats.
-        whole = dict.fromkeys(frame.select_dtypes("int64"), float)
         exact = frame.reset_index(drop=True)
+        for name in frame:
+            exact[formulas.alias(name)] = exact[name]
+        whole = dict.fromkeys(exact.select_dtypes("int64"), float)
 
         def category(data: Any, *args: Any, **kwargs: Any) -> Any:
             name = getattr(data, "name", None)
@@ -165,10 +172,10 @@ class Side:
                 warnings.simplefilter("error", DataMismatchWarning)
                 return self._spec.get_model_matrix(exact.astype(whole), context=context)
         except (FormulaicError, DataMismatchWarning, TypeError) as error:
-            raise ValueError(
-                f"Cannot evaluate {self._spec.formula}: {error} "
-                "A function of your own must be passed in context=."
-            ) from None
+            hint = " Pass your own functions in context=." if "NameError" in str(error) else ""
+            hint += " For a power write **." if "^" in str(self._spec.formula) else ""
+            message = f"Cannot evaluate {self._spec.formula}: {error}{hint}"
+            raise ValueError(formulas.restore(message)) from None
 
     def _finite(self, matrix: Any, index: pd.Index) -> Array:
         try:

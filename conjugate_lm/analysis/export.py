@@ -1,5 +1,6 @@
 """Exact draws in ArviZ's format."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,13 @@ def to_arviz(fit: Fit, draws: int = 1000, chains: int = 4, rng: Seed = None) -> 
     beliefs = {"posterior": fit.posterior} | ({"prior": fit.prior} if fit.prior.is_proper else {})
     groups = {"observed_data": {"y": fit.y.copy()}}
     for stage, belief in beliefs.items():
-        coef, sigma2, y = simulate(belief, rows, shape[0] * shape[1], rng)
+        try:
+            coef, sigma2, y = simulate(belief, rows, shape[0] * shape[1], rng)
+        except ValueError as error:
+            if stage == "posterior":
+                raise
+            warnings.warn(f"The prior groups are left out. {error}", stacklevel=2)
+            break
         groups[stage] = {"coef": coef.reshape(*shape, -1), "sigma": np.sqrt(sigma2).reshape(shape)}
         groups[f"{stage}_predictive"] = {"y": y.reshape(*shape, -1)}
     posterior = groups["posterior"]

@@ -1,7 +1,9 @@
 """Reading a formula: its two sides, and the columns that each factor uses."""
 
 import ast
+import keyword
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -11,13 +13,36 @@ from formulaic.errors import FormulaicError
 from formulaic.transforms import TRANSFORMS
 
 _BUILTINS = {"abs", "bool", "float", "int", "len", "max", "min", "pow", "round", "str", "sum"}
+_STRING = r"'[^']*'|\"[^\"]*\""
+_ALIAS = r"_column_((?:[0-9a-f]{2})+)_"
 
 
 class Sources(NamedTuple):
-    """The columns behind one factor. `label` is the column, if any, that it wraps in C()."""
+    """The columns behind one factor. It may be just a column, `plain`, or wrap one in C(), `label`."""
 
     columns: list[str]
-    label: str | None
+    plain: str | None = None
+    label: str | None = None
+
+
+def alias(name: str) -> str:
+    """Return a Python name for a column.
+
+    formulaic's own stand-ins collide, and fail on keywords, units and digits, so it sees only these.
+    """
+    stable = name == unicodedata.normalize("NFKC", name)
+    if name.isidentifier() and stable and not keyword.iskeyword(name):
+        return name
+    return f"_column_{name.encode().hex()}_"
+
+
+def restore(text: object) -> str:
+    """Undo `alias` in a name or a message: bare for a whole factor, in backticks inside code."""
+
+    def original(match: re.Match[str]) -> str:
+        return bytes.fromhex(match[1] or match[2]).decode().join(["", ""] if match[1] else "``")
+
+    return re.sub(rf"(?<![^:]){_ALIAS}(?![^:\[])|{_ALIAS}", original, str(text))
 
 
 def parse(formula: str, columns: Collection[Any]) -> tuple[Any, Any]:
@@ -25,16 +50,17 @@ def parse(formula: str, columns: Collection[Any]) -> tuple[Any, Any]:
     example = "Write it like 'y ~ x + group', with names that hold spaces or signs in `backticks`."
     if not isinstance(formula, str):
         raise ValueError(f"formula must be a string, not {type(formula).__name__}. {example}")
-    available = [name for name in columns if isinstance(name, str)]
+    available = [alias(name) for name in columns]
+    code = re.sub(rf"`([^`]+)`|{_STRING}", lambda m: alias(m[1]) if m[1] else m[0], formula)
     try:
-        parsed = Formula(formula, _context={"__formulaic_variables_available__": available})
+        parsed = Formula(code, _context={"__formulaic_variables_available__": available})
     except (FormulaicError, SyntaxError) as error:
-        reason = str(error).splitlines()[0].rstrip(".")
+        reason = restore(error).splitlines()[0].rstrip(".")
         raise ValueError(f"Cannot read the formula {formula!r}: {reason}. {example}") from None
     sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
-    if not all(isinstance(side, Formula) and len(side) for side in sides) or "|" in _bare(formula):
+    if not all(isinstance(side, Formula) and len(side) for side in sides) or "|" in _bare(code):
         raise ValueError(f"The formula {formula!r} needs one response and some terms. {example}")
-    if re.search(r"[\w`)]\s*(\*\*|\^)", re.sub(r"\)\s*(\*\*|\^)", "", _bare(formula))):
+    if re.search(r"\w\s*(\*\*|\^)", re.sub(r"\)\s*(\*\*|\^)", "", _bare(code))):
         raise ValueError(
             f"In the formula {formula!r}, a power of a single term is just that term. "
             "For a square write I(x**2)."
@@ -42,9 +68,9 @@ def parse(formula: str, columns: Collection[Any]) -> tuple[Any, Any]:
     return sides
 
 
-def _bare(formula: str) -> str:
-    """Replace each quoted name and piece of Python by a letter, leaving formula operators."""
-    text = re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"|\{[^}]*\}", "x", formula)
+def _bare(code: str) -> str:
+    """Replace each piece of Python by a letter, leaving the formula operators."""
+    text = re.sub(_STRING + r"|\{[^}]*\}", "x", code)
     depth, kept = 0, []
     for previous, char in zip(" " + text, text):
         if char == "(" and (depth or re.match(r"\w", previous)):
@@ -60,39 +86,22 @@ def sources(factor: Any, columns: Collection[Any], context: Mapping[str, Any]) -
     """Find the columns that a factor reads, present or not."""
     method = factor.eval_method.value
     if method != "python":
-        return Sources([factor.expr] if method == "lookup" else [], None)
-    aliases: dict[str, str] = {}
-
-    def alias(match: re.Match[str]) -> str:
-        aliases[name := f"_quoted_{len(aliases)}"] = match[1] or match[3]
-        return name
-
-    tree = ast.parse(re.sub(r"`([^`]+)`|\bQ\((['\"])(.+?)\2\)", alias, factor.expr))
+        name = restore(factor.expr)
+        return Sources([name], name) if method == "lookup" else Sources([])
+    tree = ast.parse(re.sub(r"\bQ\((['\"])(.+?)\1\)", lambda m: alias(m[2]), factor.expr))
     calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
     functions = [call.func for call in calls]
     names = [n for n in ast.walk(tree) if isinstance(n, ast.Name) and n not in functions]
     bound = {n.id for n in names if isinstance(n.ctx, ast.Store)}
     bound |= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
     provided = {*TRANSFORMS, *context, *_BUILTINS, *bound}
-    used = [aliases.get(n.id, n.id) for n in names if n.id in columns or n.id not in provided]
+    used = [restore(n.id) for n in names if n.id in columns or n.id not in provided]
     wrapped = [call.args[0] for call in calls if ast.unparse(call.func) == "C" and call.args]
-    label = next((aliases.get(n.id, n.id) for n in wrapped if isinstance(n, ast.Name)), None)
-    return Sources(list(dict.fromkeys(used)), label)
+    label = next((restore(n.id) for n in wrapped if isinstance(n, ast.Name)), None)
+    return Sources(list(dict.fromkeys(used)), label=label)
 
 
 def namespace(context: Mapping[str, Any]) -> dict[str, Any]:
     """Return all that a formula can see besides the data and formulaic's transforms."""
     # formulaic's own exp10 computes x**10.
     return {"exp10": lambda x: 10.0**x, "sqrt": np.sqrt, **context}
-
-
-def require_distinct_spellings(names: Collection[str]) -> None:
-    """Raise if formulaic would confuse two columns inside a transform that learns from data."""
-    seen: dict[str, str] = {}
-    for name in names:
-        other = seen.setdefault(re.sub(r"^(?=\d)|\W", "_", name), name)
-        if other != name:
-            raise ValueError(
-                f"The columns {other!r} and {name!r} look alike to transforms such as center(), "
-                "which would mix them up in new data. Rename one of them."
-            )

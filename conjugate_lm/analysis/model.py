@@ -77,11 +77,6 @@ def fit_design(design: Design, prior: Prior, sigma: float | None) -> Fit:
         return Fit(
             design, prior._belief(design, sigma), Origin(prior._title(design), prior, design)
         )
-    if isinstance(prior, Fit) and prior.names != names:
-        raise ValueError(
-            f"The earlier fit has the coefficients {inputs.listing(prior.names)}, "
-            f"not {inputs.listing(names)}. Use the same formula."
-        )
     belief = prior.posterior if isinstance(prior, Fit) else prior
     if not isinstance(belief, Belief):
         raise ValueError(

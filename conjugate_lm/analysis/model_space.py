@@ -9,6 +9,7 @@ from scipy import special
 
 from conjugate_lm._presentation import progress_bar
 from conjugate_lm.analysis.design import Design
+from conjugate_lm.analysis.formulas import restore
 from conjugate_lm.analysis.mixture import thin
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.threads import allowed_threads, map_threads
@@ -34,7 +35,7 @@ class ModelSpace:
     def __init__(self, design: Design, prior: g_mixtures.GPrior, by_size: bool) -> None:
         self.prior = prior
         terms = design.predictors.terms
-        self.terms = [str(term) for term in terms]
+        self.terms = [restore(term) for term in terms]
         self.widths = np.array([len(at) for at in terms.values()], dtype=np.int32)
         self.edges = np.concatenate([[0], np.cumsum(self.widths)])
         self.bits = 1 << np.arange(len(terms))[::-1]

@@ -84,7 +84,10 @@ class Claim:
 
     def _sample(self, name: str, point: Point, rng: np.random.Generator) -> Array:
         distribution, shape = self._distribution(name, point), self._shapes[name]
-        value = np.asarray(distribution.rvs(random_state=rng), dtype=float)
+        try:
+            value = np.asarray(distribution.rvs(random_state=rng), dtype=float)
+        except ValueError as error:
+            raise ValueError(f"The claim for {name!r} has invalid parameters. {error}") from None
         if value.size == np.prod(shape):
             return value.reshape(shape)
         if hasattr(distribution, "ppf") and value.shape == shape[len(shape) - value.ndim :]:

@@ -15,6 +15,7 @@ from conjugate_lm.reference.quiet import quietly
 
 _SINGLE_PRECISION = 2e-7
 _FEWEST_POINTS = 20
+_UNDERFLOW = 500
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -75,14 +76,27 @@ def check_conjugacy(
 
         density = Density(pymc_model)
         claim = Claim(claimed, density.shapes)
-        rows = []
-        for point in claim.points(rng):
+        rows, one_sided = [], []
+        # The prior's points reach modes that the claim knows nothing of.
+        for point in map(density.wrapped, [*claim.points(rng), *density.prior_points(60, rng)]):
+            if any(map(_on_a_bound, point.values())):
+                continue
             terms, stated = density.terms(point), claim.logpdf(point)
             if np.isfinite(terms.sum()) and np.isfinite(stated):
                 near = {name: identity.nudged(value, rng) for name, value in point.items()}
                 rows.append((point, terms, stated, density.terms(near).sum()))
-            elif mismatch := _support_mismatch(point, terms.sum(), stated):
-                return ConjugacyCheck(FAILED, mismatch, np.inf, np.nan)
+            else:
+                one_sided.append((point, terms.sum(), stated))
+    typical = np.median([(row[1].sum(), row[2]) for row in rows] or [(-np.inf,) * 2], axis=0)
+    for point, *densities in one_sided:
+        # Far enough out, a density can vanish by underflow alone.
+        allows = np.isfinite(densities) & (densities > typical - _UNDERFLOW)
+        if allows.any():
+            one, other = ("model", "claim") if allows[0] else ("claim", "model")
+            message = (
+                f"Wrong support: the {one} allows {_show(point)}, which the {other} rules out."
+            )
+            return ConjugacyCheck(FAILED, message, np.inf, np.nan)
     if len(rows) < _FEWEST_POINTS:
         message = (
             f"The densities are finite at only {len(rows)} points. Check the claim's parameters."
@@ -112,15 +126,9 @@ def _verdict(
     return ConjugacyCheck(result.status, diagnosis, result.error, result.level if known else np.nan)
 
 
-def _support_mismatch(point: Point, joint: float, claimed: float) -> str:
-    """Describe a point that only one side allows. Draws that round onto a bound say nothing."""
-    if any(np.isin(value, (0, 1, np.inf)).any() for value in point.values()):
-        return ""
-    if np.isfinite(claimed) and not np.isfinite(joint):
-        return f"Wrong support: the claim allows {_show(point)}, which the model rules out."
-    if np.isfinite(joint) and claimed == -np.inf:
-        return f"Wrong support: the model allows {_show(point)}, which the claim rules out."
-    return ""
+def _on_a_bound(value: Array) -> bool:
+    """Whether a draw rounded onto 0, 1 or infinity, where densities say nothing."""
+    return bool(((np.abs(value) < 1e-250) | (value == 1) | ~(np.abs(value) < 1e250)).any())
 
 
 def _show(point: Point) -> str:

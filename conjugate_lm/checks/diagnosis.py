@@ -13,6 +13,9 @@ from conjugate_lm.checks.mistakes import MISTAKES, textbook
 from conjugate_lm.checks.trials import LEVELS
 from conjugate_lm.core.inputs import Array
 
+_PARAMETERS = ("mu", "V", "alpha", "beta")
+_BUILT_ON = {"beta": ("mu", "V"), "log_evidence": _PARAMETERS, "predictive": _PARAMETERS}
+
 
 def explain_errors(attempts: dict[str, list[Attempt]]) -> dict[str, str]:
     """Return a sentence for each wrong output, given in the order in which they are computed."""
@@ -30,6 +33,10 @@ def explain_errors(attempts: dict[str, list[Attempt]]) -> dict[str, str]:
             )
             sentences[key] = "; and ".join(parts)
             blamed = dict.fromkeys(made, key) | blamed
+        elif sources := [f"`{name}`" for name in _BUILT_ON.get(key, ()) if name in sentences]:
+            sentences[key] = (
+                f"your `{key}` is wrong too, perhaps only through {sources[0]}; fix that first"
+            )
         else:
             sentences[key] = f"your `{key}` matches no known mistake: {_locate(key, first, tried)}"
     return sentences

@@ -27,7 +27,7 @@ class Sheet:
         self.path, self._decimal = path, options.decimal
         self._lines = _text(path, options.encoding).split("\n")
         skipped = 0 if training else count("--skip-rows", options.skip_rows, 0)
-        cells = self._cells("\n".join(self._lines[skipped:]), options.sep)
+        cells = self._cells("\n".join(self._lines[skipped:]), options.sep, bool(training))
         stated = None if options.na is None else {options.na}
         self._labels: set[str] = training._labels if training else set()
         numbers = [self._numbers(column, stated or _NO_NUMBER) for _, column in cells.items()]
@@ -40,13 +40,22 @@ class Sheet:
         self.frame = pd.concat(columns, axis=1)
 
     def note_doubts(self, columns: list[str]) -> None:
-        """Say how text such as NA was read in the columns of labels that a model uses."""
+        """Point out what may have been misread in the columns of labels that a model uses."""
         for name in sorted(self._labels.intersection(columns)):
             for text in sorted(self._doubtful.get(name, ())):
                 reading = "missing. Use --na '' if it is a label"
                 if text not in self._missing:
                     reading = f"a label. Use --na {text} if it means missing"
                 warnings.warn(f"{text} in column {name!r} is read as {reading}.", stacklevel=1)
+            levels = self.frame[name].dropna().drop_duplicates()
+            alike = (
+                levels.str.normalize("NFKC").str.casefold().str.rstrip(".").duplicated(keep=False)
+            )
+            if alike.any():
+                message = f"{listing(levels[alike])} in column {name!r} count as different labels."
+                warnings.warn(message, stacklevel=1)
+        if self.frame.iloc[-1].astype(str).str.fullmatch("(?i)(grand )?totals?:?").any():
+            warnings.warn("The last row looks like a total. If it is, delete it.", stacklevel=1)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -54,6 +63,8 @@ class Sheet:
         try:
             yield
         except NumbersAsTextError as error:
+            # The cell that made it text may lie in a row that was dropped.
+            error = NumbersAsTextError(error.name, self.frame[error.name].dropna())
             other = "," if self._decimal == "." else "."
             marks = any(re.search(rf"\d[{other}]\d", text) for text in error.examples)
             remedy = f"If {other!r} is the decimal mark, use --decimal {other!r}. " if marks else ""
@@ -73,16 +84,17 @@ class Sheet:
         for number, line in enumerate(self._lines[:100]):
             if number and cell.search(line):
                 return f" The header seems to be on line {number + 1}: use --skip-rows {number}."
-        return " If those are run together, give the separator with --sep." * (
-            self.frame.shape[1] == 1
-        )
+        run_together = any(name in column for column in self.frame.columns)
+        return " If those are run together, give the separator with --sep." if run_together else ""
 
-    def _cells(self, text: str, sep: str | None) -> pd.DataFrame:
+    def _cells(self, text: str, sep: str | None, to_predict: bool) -> pd.DataFrame:
         text = re.sub(r"\A([ \t,;\"]*\n)+", "", text)
         if not text.strip():
             raise ValueError(f"{self.path} holds no table. Check the file, and --skip-rows.")
         header = re.sub(r'"[^"]*"', "", text[:100_000]).partition("\n")[0]
-        sep = {r"\t": "\t", "tab": "\t"}.get(sep or "", sep) or max("\t;,", key=header.count)
+        sep = {r"\t": "\t", "tab": "\t"}.get(sep or "", sep) or next(
+            (s for s in "\t;" if s in header), ","
+        )
         if len(sep) != 1:
             raise ValueError(f"--sep is {sep!r}. Give one character.")
         width = header.count(sep) + 1
@@ -91,13 +103,14 @@ class Sheet:
                 warnings.simplefilter("error", pd.errors.ParserWarning)
                 # One spare column takes a separator at the end of each row.
                 cells = pd.read_csv(
-                    io.StringIO(text),
+                    io.StringIO(text.rstrip("\n")),
                     sep=sep,
                     names=range(width + 1),
                     index_col=False,
                     dtype=str,
                     na_filter=False,
                     skipinitialspace=True,
+                    skip_blank_lines=False,
                 )
         except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
             raise self._ragged(" ".join(str(error).split("error: ")[-1].split())) from None
@@ -105,9 +118,10 @@ class Sheet:
         if (cells.pop(width) != "").any():
             raise self._ragged("some rows have more cells than the header")
         names, cells = cells.iloc[0], cells[1:]
-        cells = (
-            cells[(cells != "").any(axis=1)].set_axis(list(names), axis=1).loc[:, list(names != "")]
-        )
+        filled = (cells != "").any(axis=1)
+        # Predictions are pasted back beside their rows, so an empty one keeps its place.
+        cells = cells[filled[::-1].cummax()[::-1] if to_predict else filled]
+        cells = cells.set_axis(list(names), axis=1).loc[:, list(names != "")]
         if cells.empty:
             raise ValueError(
                 f"{self.path} has no rows below its header. Check it, and --skip-rows."
@@ -126,9 +140,11 @@ class Sheet:
         if self._decimal == ",":
             text = text.str.translate(str.maketrans(",.", ".,"))
         number = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[iI]nf)"
-        return (
-            text.astype(object).astype(float) if text.dropna().str.fullmatch(number).all() else None
-        )
+        if not text.dropna().str.fullmatch(number).all():
+            return None
+        values = text.astype(object).astype(float)
+        # A marker such as -999 may be spelt -999.0.
+        return values.mask(values.isin([float(m) for m in missing if re.fullmatch(number, m)]))
 
     def _typed(self, column: pd.Series, numbers: pd.Series | None) -> pd.Series:
         if numbers is not None and column.name not in self._labels:

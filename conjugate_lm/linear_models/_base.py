@@ -30,6 +30,8 @@ class LinearModel(BaseEstimator):
         inputs.choice("fit_intercept", self.fit_intercept, [True, False])
         options = {"dtype": FLOATS, "ensure_all_finite": False, "y_numeric": True} | options
         rows, target = validate_data(self, X, y, **options)
+        if options.get("reset", True):
+            self._target_is_matrix = np.asarray(y).ndim == 2
         return rows, _target(target, bool(options["y_numeric"]))
 
     def _reduce(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Reduced:
@@ -82,11 +84,9 @@ class HasBeta(LinearModel):
         """Coefficients of shape (M,) or (M, targets), any intercept first; None before a fit."""
         if not hasattr(self, "coef_"):
             return None
-        return (
-            np.insert(self.coef_.T, 0, self.intercept_, axis=0)
-            if self.fit_intercept
-            else self.coef_.T
-        )
+        beta = self.coef_.T
+        beta = np.insert(beta, 0, self.intercept_, axis=0) if self.fit_intercept else beta
+        return beta.reshape(len(beta), -1) if self._target_is_matrix else beta
 
 
 def _target(y: Data, numeric: bool) -> Data:
@@ -96,12 +96,14 @@ def _target(y: Data, numeric: bool) -> Data:
     return inputs.finite_array("y", y)
 
 
-def read_weights(values: ArrayLike | None, rows: int, name: str = "sample_weight") -> Array | None:
-    """Validate weights, of which some must be positive."""
+def read_weights(
+    values: ArrayLike | None, rows: int, name: str = "sample_weight", may_vanish: bool = False
+) -> Array | None:
+    """Validate weights, of which some must be positive unless there were earlier rows."""
     if values is None:
         return None
     weights = inputs.row_weights(name, values, rows)
-    if not weights.any():
+    if not (may_vanish or weights.any()):
         raise ValueError(f"{name} is zero for every row. Give some row a positive weight.")
     return weights
 

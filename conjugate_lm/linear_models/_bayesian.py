@@ -131,7 +131,8 @@ class _Conjugate(BeliefRegressor):
 
     def _learn(self, belief: Belief | None, X: Any, y: Any, counts: Any, weights: Any) -> Self:
         X, y = self._read(X, y, reset=belief is None)
-        counts, weights = read_weights(counts, len(y)), read_weights(weights, len(y), "weights")
+        counts = read_weights(counts, len(y), may_vanish=belief is not None)
+        weights = read_weights(weights, len(y), "weights", may_vanish=belief is not None)
         stats = SufficientStats.from_data(X, y, weights, counts, self.fit_intercept)
         posterior = (belief or self._stated_prior(X.shape[1])).absorb(stats)
         self._store_beta(posterior.mu)

@@ -1,5 +1,6 @@
 """Least squares and ridge."""
 
+import functools
 from typing import Any, Self
 
 import numpy as np
@@ -89,14 +90,16 @@ class LinearRegression(_ManyTargets):
         self
         """
         if hasattr(self, "coef_") and np.shape(X) == (self.n_features_in_,):
-            X, y = np.reshape(X, (1, -1)), np.reshape(y, (1, *self.coef_.shape[:-1]))
+            X = X.to_frame().T if hasattr(X, "to_frame") else np.reshape(X, (1, -1))
+            y = np.reshape(y, (1, *self.coef_.shape[:-1]))
         return self._learn(getattr(self, "_factor", None), X, y, weights, sample_weight)
 
     def _learn(self, earlier: Factor | None, X: Any, y: Any, weights: Any, counts: Any) -> Self:
         X, y = self._read(X, y, multi_output=True, reset=earlier is None)
-        weights, counts = read_weights(weights, len(y), "weights"), read_weights(counts, len(y))
+        read = functools.partial(read_weights, rows=len(y), may_vanish=earlier is not None)
+        weights, counts = read(weights, name="weights"), read(counts)
         if counts is not None:
-            weights = counts if weights is None else read_weights(weights * counts, len(y))
+            weights = counts if weights is None else read(weights * counts)
         factor = scan(X, y.reshape(len(y), -1), weights, self.fit_intercept)
         weight, vector = total_weight(weights, len(y)), y.ndim == 1
         if earlier is not None:

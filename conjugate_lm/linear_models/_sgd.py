@@ -1,14 +1,12 @@
 """Linear models fitted by stochastic gradient descent."""
 
 import copy
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse, special
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from conjugate_lm.core import inputs
@@ -78,11 +76,8 @@ class _SGD(LinearModel):
             np.array([learner.scalars[0] for learner in learners]) - self.coef_ @ centre
         )
         self.n_iter_, self.t_ = max(run.epochs for run in runs), learners[0].steps + 1
-        self.converged_ = all(run.converged and not run.useless for run in runs)
-        if not partial and any(run.useless for run in runs):
-            message = "SGD ended far worse than predicting zero. Scale the columns."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        elif not partial and self.tol is not None:
+        self.converged_ = all(run.converged for run in runs)
+        if not partial and self.tol is not None:
             note_convergence(self.converged_, "SGD", "Raise max_iter, or scale the columns.")
 
     def __sklearn_tags__(self) -> Any:

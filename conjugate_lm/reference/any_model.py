@@ -36,6 +36,9 @@ class Density:
             on_unused_input="ignore",
             allow_input_downcast=True,
         )
+        self._free = free
+        transforms = model.rvs_to_transforms
+        self._angles = [rv.name for rv in free if getattr(transforms[rv], "name", "") == "circular"]
         shapes = model.eval_rv_shapes()
         self.shapes = {rv.name: tuple(map(int, shapes[rv.name])) for rv in free}
         self.has_flat_prior = any(isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in free)
@@ -43,6 +46,18 @@ class Density:
         self.single_precision = pm.__version__.startswith("5.") or any(
             rv.dtype != "float64" for rv in free
         )
+
+    def prior_points(self, size: int, rng: np.random.Generator) -> list[dict[str, Array]]:
+        """Draw from the prior, if it can be drawn from."""
+        try:
+            draws = pm.draw(self._free, size, random_seed=rng, mode="FAST_COMPILE")
+        except NotImplementedError:
+            return []
+        return [dict(zip(self.shapes, values)) for values in zip(*draws)]
+
+    def wrapped(self, point: dict[str, Array]) -> dict[str, Array]:
+        """Bring angles into (−π, π]. scipy's circular densities repeat for ever."""
+        return point | {name: np.angle(np.exp(1j * point[name])) for name in self._angles}
 
     def terms(self, point: dict[str, Array]) -> Array:
         """Return the log density of each variable and potential."""

@@ -12,7 +12,8 @@ from conjugate_lm.core.scan import scan
 from conjugate_lm.core.threads import allowed_threads, one_blas_thread
 from conjugate_lm.solvers.coordinate_descent import elastic_net
 from conjugate_lm.solvers.families import FAMILIES, Family
-from conjugate_lm.solvers.least_squares import least_squares
+from conjugate_lm.solvers.least_angle import least_angle
+from conjugate_lm.solvers.least_squares import least_squares, ridge
 from conjugate_lm.solvers.reduction import reduce_factor
 
 _THINNING = 12
@@ -138,12 +139,23 @@ def _start(objective: Objective, max_iter: int, threads: int) -> _Point:
 def _newton_step(objective: Objective, factor: Factor, beta: Array) -> Array:
     if objective.l1 or objective.l2:
         rows = factor.raw()[: len(beta)]
-        A, (l1, l2) = rows[:, :-1], np.array([[objective.l1], [objective.l2]])
-        return elastic_net(A, A @ beta + rows[:, -1], l1, l2, 1e-13, 10_000).coefs[:, 0] - beta
+        A, b = rows[:, :-1], rows[:, :-1] @ beta + rows[:, -1]
+        if objective.l1:
+            return _lasso(A, b, objective.l1) - beta
+        return ridge(A, b[:, None], objective.l2).coef[:, 0] - beta
     total = factor.matrix[0, 0] ** 2
     data = reduce_factor(factor, objective.X.shape[1], total, objective.intercept)
     slopes = least_squares(data.A, data.B, data.norms).coef
     return np.append(data.intercept(slopes), slopes) if objective.intercept else slopes[:, 0]
+
+
+def _lasso(A: Array, b: Array, l1: float) -> Array:
+    """Try descent, which is quick; where uncentred columns defeat it, follow the exact path."""
+    w = elastic_net(A, b, np.array([l1]), np.zeros(1), 1e-13, 30).coefs[:, 0]
+    pull = (b - A @ w) @ A / l1
+    if np.where(w != 0, np.abs(pull - np.sign(w)), np.abs(pull) - 1).max() < 1e-9:
+        return w
+    return least_angle(A, b, True, l1, len(w)).coefs[:, -1]
 
 
 def _standard_errors(factor: Factor) -> Array | None:

@@ -40,11 +40,8 @@ class Learner:
 
 
 class Training(NamedTuple):
-    """`useless` says that the last epoch was far worse than predicting zero."""
-
     epochs: int
     converged: bool
-    useless: bool
 
 
 def far_centre(X: Any) -> Array:
@@ -97,11 +94,12 @@ def train(
             )
         stalled = stalled + 1 if schedule.tol is not None and value > best - schedule.tol else 0
         best = min(best, value)
-        if stalled >= schedule.patience:
+        # Large early steps make the objective erratic, which is no reason to stop far from the goal.
+        if stalled >= schedule.patience and (schedule.kind == "adaptive" or value <= 2 * baseline):
             if schedule.kind != "adaptive" or eta0 <= 1e-6:
-                return Training(epochs, True, value > 10 * baseline)
+                return Training(epochs, True)
             eta0, stalled = eta0 / 5, 0
-    return Training(schedule.max_iter, False, value > 10 * baseline)
+    return Training(schedule.max_iter, False)
 
 
 def _rates(schedule: Schedule, settings: Settings, done: int, n: int) -> Array:

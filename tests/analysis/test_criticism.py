@@ -162,3 +162,9 @@ def test_caterpillar(reference):
     smaller = [clm.lm(f"y ~ . - {name}", data, clm.priors.g()) for name in fit.names[1:]]
     log10 = [clm.bayes_factor(fit, other).log / np.log(10) for other in smaller]
     assert_allclose(log10, wanted["log10_bf_full_vs_dropping_each_x"], atol=1e-12)
+
+
+def test_a_prior_too_vague_to_draw_from_is_left_out_of_the_export(data):
+    fit = clm.lm("y ~ x", data, clm.NormalInverseGamma([0, 0], 1e4, 1e-3, 1e-3))
+    with pytest.warns(UserWarning, match="prior groups"):
+        assert clm.to_arviz(fit, rng=0)["posterior"]["sigma"].shape == (4, 1000)

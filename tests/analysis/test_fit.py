@@ -147,3 +147,14 @@ def test_a_term_called_sigma(rng):
 def test_a_fit_survives_pickle(penguins):
     fit = clm.lm("body_mass_g ~ center(flipper_length_mm) + C(year)", penguins)
     assert_allclose(pickle.loads(pickle.dumps(fit)).predict(penguins), fit.predict(penguins))
+
+
+def test_one_degree_of_freedom_prints():
+    assert "inf" in repr(clm.lm("y ~ x", {"x": [0, 1, 2], "y": [1, 2, 4]}))
+
+
+def test_sensitivity_to_an_earlier_fit_uses_its_encoding(penguins):
+    formula, early, late = "body_mass_g ~ center(flipper_length_mm)", penguins[:99], penguins[99:]
+    table = clm.sensitivity(clm.lm(formula, late), {"early": clm.lm(formula, early)})
+    pooled = clm.lm("body_mass_g ~ flipper_length_mm", penguins).summary()
+    assert_allclose(table.loc["early"][1:], pooled[1:])

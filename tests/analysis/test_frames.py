@@ -119,7 +119,10 @@ def test_zero_and_missing_weights_drop_rows(data):
         ("x + code", {}, "one response"),
         ("y ~ (x", {}, "Cannot read the formula"),
         ("y ~ mine(x)", {}, "context="),
-        ("y ~ center(`a b`) + center(a_b)", {"a b": range(40), "a_b": 1.0}, "look alike"),
+        ("y ~ t", {"t": [f"{i} kg" for i in range(20)] * 2}, "such as '0 kg'"),
+        ("y ~ t", {"t": ["(1.5)", "(2.5)", "(3)", "4"] * 10}, "numbers as text"),
+        ("y ~ t", {"t": ["0", "1"] * 18 + ["?", "-", "n.a.", "?"]}, "numbers as text"),
+        ("y ~ I(x^2)", {}, r"write \*\*"),
     ],
 )
 def test_traps_in_fitting(data, formula, columns, message):
@@ -131,7 +134,7 @@ def test_traps_in_fitting(data, formula, columns, message):
     ("formula", "new", "message"),
     [
         ("y ~ group", {"group": ["a", "z"]}, "'group' has the level 'z'"),
-        ("y ~ group", {"group": [1]}, "'group' has the level 1"),
+        ("y ~ group", {"group": [1]}, "'group' has the level '1'"),
         ("y ~ C(code)", {"code": [9]}, "'code' has the level 9"),
         ("y ~ C(x // 10)", {"x": [900]}, "Cannot evaluate"),
         ("y ~ x", {"x": ["tall"]}, "held numbers"),
@@ -151,3 +154,31 @@ def test_an_identifier_is_refused_at_once():
     data = pd.DataFrame({"id": [f"row{i}" for i in range(100_000)], "y": 1.0})
     with pytest.raises(ValueError, match="100,000 levels.*2,000.*identifier"):
         clm.lm("y ~ id", data)
+
+
+@pytest.mark.parametrize(
+    "name", ["a b", "yield", "area (m²)", "conc (µg/L)", "1", "x 2", "it's: ~|"]
+)
+def test_any_name_works_inside_transforms(data, name):
+    odd = data.assign(**{name: data["x"], "a_b": data["code"]})
+    fit = clm.lm(f"y ~ `{name}`:group + center(`{name}`):center(a_b) + np.exp(`x` / 50)", odd)
+    plain = clm.lm("y ~ x:group + center(x):center(code) + np.exp(x / 50)", data)
+    assert {f"{name}:group[b]", f"center(`{name}`):center(a_b)"} < set(fit.names)
+    assert_allclose(fit.predict(odd[:3]), plain.predict(data[:3]))
+    assert list(clm.average("y ~ .", odd[[name, "y"]]).inclusion.index) == [name]
+
+
+def test_columns_labelled_by_numbers(data):
+    numbered = pd.DataFrame(data[["x", "code"]].to_numpy()).assign(y=data["y"])
+    assert clm.lm("y ~ .", numbered).names == ["Intercept", "0", "1"]
+
+
+def test_labels_of_mixed_type_and_codes_used_twice(data):
+    mixed = data.assign(group=[1, "a", "b", "10 mg"] * 10)
+    fit = clm.lm("y ~ group + C(code) + x:code", mixed)
+    assert_allclose(fit.predict(mixed), fit.predict())
+
+
+def test_a_single_level_is_pointed_out(data):
+    with pytest.warns(UserWarning, match="'group' has a single level"):
+        clm.lm("y ~ x + group", data.assign(group="a"))

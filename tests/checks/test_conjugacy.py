@@ -47,6 +47,20 @@ def normal_inverse_gamma(error):
     return claim, stats.multivariate_t(np.zeros(4), (np.eye(4) + 1) * 2 / 3, df=6).logpdf(Y)
 
 
+def von_mises(error):
+    pm.VonMises("y", pm.VonMises("m", 0.0, 1.0), 2.0, observed=Y)
+    z = 1 + 2 * np.exp(1j * Y).sum()
+    evidence = np.log(special.i0(abs(z)) / special.i0(1) / (2 * np.pi * special.i0(2)) ** 4)
+    return {"m": stats.vonmises(abs(z) + error, loc=np.angle(z))}, evidence
+
+
+def vague_prior_and_much_data(error):
+    pm.Poisson("k", pm.Gamma("rate", 0.001, 0.001), observed=5000)
+    return {"rate": stats.gamma(5000.001, scale=1 / (1.001 + error))}, stats.nbinom(
+        0.001, 1 / 1001
+    ).logpmf(5000)
+
+
 def pareto_uniform(error):
     pm.Uniform("y", 0, pm.Pareto("top", 2.0, 1.0), observed=Y)
     return {"top": stats.pareto(6 + error, scale=2.5)}, np.log(2 / 6 / 2.5**6)
@@ -62,6 +76,8 @@ def pareto_uniform(error):
         normal_normal,
         normal_inverse_gamma,
         pareto_uniform,
+        von_mises,
+        vague_prior_and_much_data,
     ],
 )
 @pytest.mark.parametrize("error", [0, 1e-3])
@@ -100,6 +116,7 @@ def test_an_error_only_in_the_tails_is_found():
         ({"s2": stats.invgamma(5), "m": lambda v: stats.norm()}, "takes 'v'"),
         ({"s2": lambda m: stats.invgamma(5), "m": lambda s2: stats.norm()}, "each other"),
         ({"s2": stats.invgamma(5), "m": stats.norm([0, 0])}, "shape"),
+        ({"s2": stats.invgamma(-5), "m": stats.norm()}, "'s2' has invalid"),
         ({"s2": stats.invgamma, "m": stats.norm()}, "frozen"),
     ],
 )
@@ -108,3 +125,10 @@ def test_a_malformed_claim_is_explained(claim, message):
         normal_inverse_gamma(0)
     with pytest.raises(ValueError, match=message):
         clm.check_conjugacy(model, claim)
+
+
+def test_a_missed_mode_is_found():
+    with pm.Model() as model:
+        m = pm.NormalMixture("m", w=np.array([0.5, 0.5]), mu=np.array([0.0, 50]), sigma=1.0)
+        pm.Normal("y", m, 10.0, observed=40.0)
+    assert clm.check_conjugacy(model, {"m": stats.norm(0.4 / 1.01, 1.01**-0.5)}).status == "failed"

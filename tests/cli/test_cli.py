@@ -52,6 +52,8 @@ def test_demo_fails_with_its_check(monkeypatch):
         (re.sub(r"[^,\n]+", r'"\g<0>"', TABLE), []),
         (TABLE.replace("\n,", "\nNA,"), []),
         (TABLE.replace("\n,", "\n?,"), ["--na", "?"]),
+        (TABLE.replace("\n,", "\n-999.0,"), ["--na=-999"]),
+        (TABLE.replace(",", ";").replace("y\n", "y;a, b, c, d, e\n", 1), []),
         (TABLE.replace(",", "|"), ["--sep", "|"]),
         (TABLE.replace(",", ";").replace(".", ","), ["--decimal", ","]),
         ("My study\n" + TABLE, ["--skip-rows", 1]),
@@ -95,7 +97,7 @@ def test_the_label_na_is_kept_and_noted(run):
 
 
 def test_flags_reach_the_fit(run, tmp_path):
-    (tmp_path / "new.csv").write_text("w;x\n4;3\n4;\n")
+    (tmp_path / "new.csv").write_text("w;x\n4;3\n\n4;\n;\n")
     flags = (
         "--sigma",
         2,
@@ -110,7 +112,11 @@ def test_flags_reach_the_fit(run, tmp_path):
     document = json.loads(run("x,y,w\n0,1,4\n1,2,4\n2,4,4\n", *flags, formula="y ~ x")[1])
     assert document["summary"]["x"]["mean"] == pytest.approx(0.75 * 1.5)
     assert document["summary"]["x"]["sd"] == pytest.approx((0.75 / 2) ** 0.5)
-    assert [row["mean"] for row in document["predictions"]] == [pytest.approx(7 / 3 + 2.25), None]
+    assert [row["mean"] for row in document["predictions"]] == [
+        pytest.approx(7 / 3 + 2.25),
+        None,
+        None,
+    ]
 
 
 @pytest.mark.xdist_group("nuts")
@@ -129,3 +135,9 @@ def test_the_report_is_one_page_of_text(run, tmp_path):
 def test_the_report_never_replaces_the_data(run, tmp_path):
     assert run(TABLE, "--report", tmp_path / "data.csv")[0] == 2
     assert (tmp_path / "data.csv").read_text(encoding="utf-8") == TABLE
+
+
+def test_doubtful_rows_are_noted(run):
+    err = run(TABLE + "6,A,11\n21.75,Total,44.25\n")[2]
+    assert "'a', 'A' in column 'kind'" in err
+    assert "looks like a total" in err

@@ -119,3 +119,15 @@ def test_naive_bayes_in_any_batches(seed):
         model.partial_fit(x[rows], y[rows])
     assert_allclose(model.parameters["sigma"][:, 0], [0.25 + 1e-6, x[2:].var()], rtol=1e-12)
     assert model.hyperparameters == {"eps": 1e-6}
+
+
+@pytest.mark.parametrize("shift", [1e4, 1e6])
+@pytest.mark.parametrize("p", [10, 40, 150])
+def test_l1_is_optimal_on_columns_far_from_zero(rng, shift, p):
+    X = rng.normal(size=(100, p)) + shift
+    y, design = X[:, 0] > shift, np.insert(X, 0, 1, axis=1)
+    beta = lm.LogisticRegression("l1", 1).fit(X, y).beta
+    # Rounding the linear predictor, of size `shift`, limits how well the gradient is known.
+    pull, slack = design.T @ (y - expit(design @ beta)), 1e-13 * shift**2
+    assert_allclose(pull[beta != 0], np.sign(beta[beta != 0]), atol=slack)
+    assert np.abs(pull).max() <= 1 + slack

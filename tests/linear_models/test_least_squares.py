@@ -101,3 +101,18 @@ def test_a_long_prediction_builds_no_joint_distribution():
     assert_allclose(model.predict(np.full((100_000, 1), 3)), 4.6)
     with pytest.raises(ValueError, match="5,000 rows"):
         _ = model.posterior_predictive
+
+
+def test_streaming_a_labelled_row_and_a_weightless_batch(penguins):
+    X, y = penguins.dropna()[["bill_length_mm", "year"]], penguins.dropna()["body_mass_g"]
+    model = lm.LinearRegression().fit(X[1:], y[1:]).update(X.iloc[0], y.iloc[0])
+    model.update(X[:2], y[:2], weights=[0, 0])
+    assert_allclose(model.coef_, peer.LinearRegression().fit(X, y).coef_)
+    with pytest.raises(ValueError, match="same order"):
+        model.update(X.iloc[0][::-1], y.iloc[0])
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector")
+def test_a_column_target_gives_a_column_beta():
+    for model in (lm.RidgeRegression(), lm.BayesianLinearRegressionKnownVariance()):
+        assert_allclose(model.fit(X3, np.c_[Y3]).beta, [[4 / 5], [19 / 15]])

@@ -24,7 +24,9 @@ class _NoiseSd:
         self._variance = belief.sigma2
 
     def ppf(self, q: Any) -> Array:
-        return np.sqrt(self._variance.ppf(q))
+        # A vague prior's quantiles can overflow.
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.sqrt(self._variance.ppf(q))
 
     def pdf(self, x: Array) -> Array:
         return 2 * x * self._variance.pdf(x * x)

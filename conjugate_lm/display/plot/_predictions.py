@@ -130,7 +130,8 @@ def predictive(
     design, side = fit._design, fit._design.predictors
     x, groups = horizontal(design, x), {"data": np.ones(fit.n, dtype=bool)}
     if by is not None:
-        inputs.choice("by", by, [name for name in side.columns if name != x])
+        if by == x or by not in side.columns:
+            raise ValueError(f"by={by!r} must be a predictor in the formula, other than x={x!r}.")
         groups = {level: (side.training[by] == level).to_numpy() for level in _levels(design, by)}
         if len(groups) > len(canvas.COLOURS):
             raise ValueError(f"by={by!r} has {len(groups)} values. Choose a column with at most 7.")
