@@ -18,7 +18,7 @@ _ALIAS = r"_column_((?:[0-9a-f]{2})+)_"
 
 
 class Sources(NamedTuple):
-    """The columns behind one factor. It may be just a column, `plain`, or wrap one in C(), `label`."""
+    """The columns behind a factor, which may be just one (`plain`), or C() of one (`label`)."""
 
     columns: list[str]
     plain: str | None = None
@@ -28,7 +28,7 @@ class Sources(NamedTuple):
 def alias(name: str) -> str:
     """Return a Python name for a column.
 
-    formulaic's own stand-ins collide, and fail on keywords, units and digits, so it sees only these.
+    formulaic's own stand-ins collide, and fail on keywords, units and digits.
     """
     stable = name == unicodedata.normalize("NFKC", name)
     if name.isidentifier() and stable and not keyword.iskeyword(name):

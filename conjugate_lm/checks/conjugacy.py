@@ -87,7 +87,7 @@ def check_conjugacy(
                 rows.append((point, terms, stated, density.terms(near).sum()))
             else:
                 one_sided.append((point, terms.sum(), stated))
-    typical = np.median([(row[1].sum(), row[2]) for row in rows] or [(-np.inf,) * 2], axis=0)
+    typical = np.median([(row[1].sum(), row[2]) for row in rows], axis=0) if rows else -np.inf
     for point, *densities in one_sided:
         # Far enough out, a density can vanish by underflow alone.
         allows = np.isfinite(densities) & (densities > typical - _UNDERFLOW)

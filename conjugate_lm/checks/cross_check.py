@@ -109,11 +109,8 @@ def cross_check(
         checked = checked._replace(posterior=posterior)
     checked.posterior._noise("cross_check")
 
-    table, trace, limit = (
-        pd.DataFrame(columns=["exact", "mcmc", "mcse", "z"], dtype=float),
-        None,
-        np.nan,
-    )
+    table = pd.DataFrame(columns=["exact", "mcmc", "mcse", "z"], dtype=float)
+    trace, limit = None, np.nan
     with (
         progress_bar(3 if mcmc else 1, "Bayes' identity", delay=0 if mcmc else 1) as bar,
         quietly(),

@@ -92,9 +92,8 @@ class Sheet:
         if not text.strip():
             raise ValueError(f"{self.path} holds no table. Check the file, and --skip-rows.")
         header = re.sub(r'"[^"]*"', "", text[:100_000]).partition("\n")[0]
-        sep = {r"\t": "\t", "tab": "\t"}.get(sep or "", sep) or next(
-            (s for s in "\t;" if s in header), ","
-        )
+        found = next((mark for mark in "\t;," if mark in header), "\t")
+        sep = "\t" if sep in (r"\t", "tab") else sep or found
         if len(sep) != 1:
             raise ValueError(f"--sep is {sep!r}. Give one character.")
         width = header.count(sep) + 1

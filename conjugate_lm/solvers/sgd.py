@@ -66,11 +66,10 @@ def train(
 ) -> Training:
     """Improve `learner` in place, until `patience` epochs in a row gain less than `tol`."""
     n, p = X.shape
-    rows = (
-        (X.data, X.indices, X.indptr)
-        if sparse.issparse(X)
-        else (X.ravel(), None, p * np.arange(n + 1))
-    )
+    if sparse.issparse(X):
+        rows = X.data, X.indices, X.indptr
+    else:
+        rows = X.ravel(), None, p * np.arange(n + 1)
     baseline = loss_at_zero(settings, y) / n
     order, eta0, best, stalled = np.arange(n), schedule.eta0, np.inf, 0
     for epochs in range(1, schedule.max_iter + 1):
@@ -81,11 +80,8 @@ def train(
         loss = epoch(*rows, y[order], order, rates, settings, *state) / n
         learner.steps += n
         with np.errstate(over="ignore", invalid="ignore"):
-            value = (
-                loss
-                + settings.l1 * np.abs(learner.coef).sum()
-                + settings.l2 * (learner.coef**2).sum() / 2
-            )
+            size = np.abs(learner.coef)
+            value = loss + settings.l1 * size.sum() + settings.l2 * (size**2).sum() / 2
         exploded = settings.loss == SQUARED and value > 1e8 * baseline > 0
         if exploded or not np.isfinite(value + learner.scalars[0]):
             raise ValueError(
@@ -94,7 +90,7 @@ def train(
             )
         stalled = stalled + 1 if schedule.tol is not None and value > best - schedule.tol else 0
         best = min(best, value)
-        # Large early steps make the objective erratic, which is no reason to stop far from the goal.
+        # Large early steps make the objective erratic: no reason to stop far from the goal.
         if stalled >= schedule.patience and (schedule.kind == "adaptive" or value <= 2 * baseline):
             if schedule.kind != "adaptive" or eta0 <= 1e-6:
                 return Training(epochs, True)
@@ -110,7 +106,6 @@ def _rates(schedule: Schedule, settings: Settings, done: int, n: int) -> Array:
         return schedule.eta0 * (steps + 1) ** -schedule.power_t
     # Bottou's rule, 1 / (alpha·t), with a first step that suits slopes of typical size.
     typical = schedule.alpha**-0.25
-    first = typical / max(
-        1.0, abs(loss_and_slope(settings.loss, settings.epsilon, -typical, 1.0)[1])
-    )
+    slope = loss_and_slope(settings.loss, settings.epsilon, -typical, 1.0)[1]
+    first = typical / max(1.0, abs(slope))
     return 1 / (schedule.alpha * steps + 1 / first)
