@@ -87,7 +87,7 @@ def run(draws: int) -> Iterator[Outcome]:
             if _largest(check) > check.threshold and clm.cross_check(
                 **arguments, mcmc=False, rng=0
             ):
-                # One of 46 right answers raises an alarm in 1 run of 22. With four times the
+                # One of 44 right answers raises an alarm in 1 run of 23. With four times the
                 # draws, a real error doubles its z, and a chance one does not return.
                 note = f" (with 4× the draws, after an alarm at {_largest(check):.1f})"
                 check = clm.cross_check(**arguments, draws=4 * draws, rng=rng.spawn(1)[0])

@@ -90,7 +90,7 @@ def check_conjugacy(
     typical = np.median([(row[1].sum(), row[2]) for row in rows], axis=0) if rows else -np.inf
     for point, *densities in one_sided:
         # Far enough out, a density can vanish by underflow alone.
-        allows = np.isfinite(densities) & (densities > typical - _UNDERFLOW)
+        allows = np.isfinite(densities) & np.greater(densities, typical - _UNDERFLOW)
         if allows.any():
             one, other = ("model", "claim") if allows[0] else ("claim", "model")
             message = (
