@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 import conjugate_lm as clm
 from conjugate_lm.core.inputs import Array
@@ -32,8 +31,8 @@ def problems(reference: Path) -> Iterator[Certified]:
     """Read the problems from the folder of reference results."""
     folder = reference / "nist"
     for name, facts in json.loads((folder / "certified.json").read_bytes()).items():
-        data = pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
-        y, X = data.pop("y").to_numpy(float), data.to_numpy(float)
+        data = np.loadtxt(folder / f"{name}.csv", delimiter=",", skiprows=1)
+        y, X = data[:, 0], data[:, 1:]
         if "degree" in facts:
             X = X ** np.arange(1, facts["degree"] + 1)
         if facts["intercept"]:
