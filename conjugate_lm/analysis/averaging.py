@@ -41,7 +41,7 @@ class ModelAverage(Displayed):
     @property
     def n_dropped(self) -> int:
         """Number of rows left out, for a missing value or a weight of zero."""
-        return self._design.n_missing + self._design.n_weightless
+        return self._design.n_dropped
 
     @property
     def inclusion(self) -> pd.Series:
@@ -76,7 +76,7 @@ class ModelAverage(Displayed):
             Columns terms (a tuple), log_bf against the intercept-only model, and probability.
         """
         space = self._space
-        k = min(inputs.count("k", k), int(np.isfinite(space.log_posterior).sum()))
+        k = min(inputs.count("k", k), space.size)
         best = np.argpartition(-space.log_posterior, k - 1)[:k]
         best = best[np.argsort(-space.log_posterior[best], kind="stable")]
         terms = [tuple(t for t, bit in zip(space.terms, space.bits) if i & bit) for i in best]
@@ -126,11 +126,10 @@ class ModelAverage(Displayed):
         ]
 
     def _blocks(self) -> list[Block]:
-        models = int(np.isfinite(self._space.log_posterior).sum())
         dropped = f", {self.n_dropped:,} dropped" if self.n_dropped else ""
         top = self.top()
         top["terms"] = [" + ".join(terms) or "1" for terms in top["terms"]]
-        heading = f"{models:,} models; {self.n:,} rows used{dropped}; {self._title}"
+        heading = f"{self._space.size:,} models; {self.n:,} rows used{dropped}; {self._title}"
         return [f"{self._design.formula}\n{heading}", self.inclusion.to_frame(), top]
 
 

@@ -77,7 +77,7 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> BayesFactor:
     _require_same_data(fits)
     if obstacle := _improper_difference(fits):
         raise ValueError(obstacle)
-    return BayesFactor(_log_marginal(fit_a) - _log_marginal(fit_b))
+    return BayesFactor(fit_a._log_marginal() - fit_b._log_marginal())
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
@@ -102,7 +102,7 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     elpd = pointwise.sum(axis=1)
     order = np.argsort(-elpd, kind="stable")
     obstacle = _improper_difference(fits)
-    evidence = np.array([np.nan if obstacle else _log_marginal(fit) for fit in fits.values()])
+    evidence = np.array([np.nan if obstacle else fit._log_marginal() for fit in fits.values()])
     columns = {
         "elpd": elpd,
         "elpd_diff": elpd - elpd[order[0]],
@@ -145,10 +145,6 @@ def sensitivity(fit: Fit, priors: Mapping[str, Prior], *, prob: float = 0.95) ->
             refit = fit_design(fit._design, prior, sigma)
         summaries[name] = refit.summary(prob)
     return pd.concat(summaries, names=["prior", "coefficient"])
-
-
-def _log_marginal(fit: Fit) -> float:
-    return fit.prior._log_marginal(fit._design.stats)
 
 
 def _require_same_data(fits: Mapping[str, Fit]) -> None:

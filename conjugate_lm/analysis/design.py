@@ -85,15 +85,18 @@ class Design:
         return SufficientStats.from_data(self.X, self.y, self.weights)
 
     @property
+    def n_dropped(self) -> int:
+        return self.n_missing + self.n_weightless
+
+    @property
     def precisions(self) -> Array:
         """The weights, or ones."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
-    def like(self, data: Any, weights: Weights) -> "Design":
+    def like(self, data: pd.DataFrame, weights: Weights) -> "Design":
         """Return other rows under this encoding."""
-        frame, values, n_missing, n_weightless = _usable(
-            as_frame(data), list(self.frame.columns), weights
-        )
+        weights = self._weights_for(data, weights)
+        frame, values, n_missing, n_weightless = _usable(data, list(self.frame.columns), weights)
         return replace(
             self,
             frame=frame,
@@ -107,8 +110,7 @@ class Design:
 
     def extended(self, data: Any, weights: Weights) -> "Design":
         """Return these rows followed by more."""
-        data = as_frame(data, "more")
-        more = self.like(data, self.weights_for(data, weights))
+        more = self.like(as_frame(data, "more"), weights)
         weighted = self.weights is not None or more.weights is not None
         return replace(
             self,
@@ -135,7 +137,7 @@ class Design:
                 values = _weight_values(self.frame, weights)
             return NewRows(self.frame.index, np.ones(len(self.y), dtype=bool), self.X, values)
         new = as_frame(new, "new")
-        values = _weight_values(new, self.weights_for(new, weights)) if noisy else None
+        values = _weight_values(new, self._weights_for(new, weights)) if noisy else None
         frame = select(new, self.predictors.columns)
         complete = _complete(frame, values)
         X = self.predictors.encode(frame[complete])
@@ -153,7 +155,7 @@ class Design:
             f"ones: {inputs.listing(dependent, most=40)}. Drop them, add rows{way_out}."
         )
 
-    def weights_for(self, data: pd.DataFrame, weights: Weights) -> Weights:
+    def _weights_for(self, data: pd.DataFrame, weights: Weights) -> Weights:
         if weights is not None or self.weights is None:
             return weights
         if self.weight_column in data.columns:

@@ -97,7 +97,7 @@ class Fit(Displayed):
     @property
     def n_dropped(self) -> int:
         """Number of rows left out, for a missing value or a weight of zero."""
-        return self._design.n_missing + self._design.n_weightless
+        return self._design.n_dropped
 
     @property
     def X(self) -> Array:
@@ -255,6 +255,9 @@ class Fit(Displayed):
         float
         """
         self._require_proper_prior("log_evidence", " bayes_factor can compare g-prior fits.")
+        return self._log_marginal()
+
+    def _log_marginal(self) -> float:
         return self.prior._log_marginal(self._design.stats)
 
     def _require_proper_prior(self, wanted: str, note: str = "") -> None:

@@ -61,7 +61,7 @@ def lm(
             f"The earlier fit has the formula {earlier.formula!r}, not {formula!r}. "
             "Use the same formula, or state a new prior."
         )
-    return fit_design(earlier.like(data, earlier.weights_for(data, weights)), prior, sigma)
+    return fit_design(earlier.like(data, weights), prior, sigma)
 
 
 def _terms(formula: str, design: Design) -> list[set[Any]]:

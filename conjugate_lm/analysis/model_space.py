@@ -40,9 +40,9 @@ class ModelSpace:
         self.edges = np.concatenate([[0], np.cumsum(self.widths)])
         self.bits = 1 << np.arange(len(terms))[::-1]
 
-        matrix, shift = design.stats._factor
+        matrix = design.stats._factor.matrix
         self.total_weight = matrix[0, 0] ** 2
-        self.centre = (shift + matrix[0] / matrix[0, 0])[1:]
+        self.centre = design.stats._factor.means()
         # Centred columns of unit length, so that a residual sum is 1 − R².
         self.norms = column_norms(matrix[1:, 1:])
         self.factor = matrix[1:, 1:] / self.norms
@@ -74,6 +74,11 @@ class ModelSpace:
             self.prior, self.unexplained[part], self.slopes[part], self._leaves[part]
         )
         return len(self.slopes[part])
+
+    @cached_property
+    def size(self) -> int:
+        """Number of subsets that the hierarchy of terms allows."""
+        return int(np.isfinite(self.log_posterior).sum())
 
     @cached_property
     def inclusion(self) -> Array:

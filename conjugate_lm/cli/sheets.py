@@ -31,10 +31,9 @@ class Sheet:
         stated = None if options.na is None else {options.na}
         self._labels: set[str] = training._labels if training else set()
         numbers = [self._numbers(column, stated or _NO_NUMBER) for _, column in cells.items()]
-        # "NA" may be North America. It is missing only in a file that uses it so among numbers.
-        numeric = cells.loc[:, [n is not None and n.notna().any() for n in numbers]]
-        self._missing: set[str] = stated or {m for m in _NO_NUMBER if (numeric == m).any(axis=None)}
-        self._missing = training._missing if training else self._missing
+        self._missing: set[str] = (
+            training._missing if training else stated or _markers_among_numbers(cells, numbers)
+        )
         self._doubtful = {} if stated else {name: set(c) & _NO_NUMBER for name, c in cells.items()}
         columns = [self._typed(column, n) for (_, column), n in zip(cells.items(), numbers)]
         self.frame = pd.concat(columns, axis=1)
@@ -155,6 +154,12 @@ class Sheet:
             return truth.astype("boolean")
         self._labels.add(str(column.name))
         return text
+
+
+def _markers_among_numbers(cells: pd.DataFrame, numbers: list[pd.Series | None]) -> set[str]:
+    # "NA" may be North America. It is missing only in a file that uses it so among numbers.
+    numeric = cells.loc[:, [n is not None and n.notna().any() for n in numbers]]
+    return {marker for marker in _NO_NUMBER if (numeric == marker).any(axis=None)}
 
 
 def _text(path: Path, encoding: str) -> str:

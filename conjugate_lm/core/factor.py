@@ -30,6 +30,10 @@ class Factor(NamedTuple):
         """Return the factor of Z itself."""
         return self._moved_to(np.zeros_like(self.shift))
 
+    def means(self) -> Array:
+        """Return the weighted means of the other columns, when the first is the intercept."""
+        return (self.shift + self.matrix[0] / self.matrix[0, 0])[1:]
+
     def merge(self, other: "Factor") -> "Factor":
         """Return the factor of both sets of rows."""
         norm = math.hypot(self.matrix[0, 0], other.matrix[0, 0])

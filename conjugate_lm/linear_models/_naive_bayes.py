@@ -71,8 +71,9 @@ class GaussianNBClassifier(ClassifierMixin, BaseEstimator):
         self
         """
         X, y = self._read(X, y, reset=True)
-        require_classes(np.unique(y))
-        return self._add(X, y, np.unique(y), sample_weight, fresh=True)
+        classes = np.unique(y)
+        require_classes(classes)
+        return self._add(X, y, classes, sample_weight, fresh=True)
 
     def partial_fit(
         self,
@@ -134,7 +135,8 @@ class GaussianNBClassifier(ClassifierMixin, BaseEstimator):
             at = np.searchsorted(classes, self.classes_)
             counts[at], means[at], squares[at] = self._counts, self._means, self._squares
         for k, label in enumerate(classes):
-            rows, own = X[y == label], weights[y == label]
+            members = y == label
+            rows, own = X[members], weights[members]
             if added := own.sum():
                 # Deviations from the batch's own mean, then the gap between the two means.
                 mean = own @ rows / added

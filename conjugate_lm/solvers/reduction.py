@@ -57,8 +57,7 @@ def reduce_data(
 def reduce_factor(factor: Factor, p: int, weight: float, intercept: bool) -> Reduced:
     """Reduce the factor of [1, X, Y], or of [X, Y]; X has `p` columns."""
     if intercept:
-        matrix, shift = factor
-        centre = (shift + matrix[0] / matrix[0, 0])[1:]
+        matrix, centre = factor.matrix, factor.means()
         rows = matrix[1:, 1:] if len(matrix) > 1 else np.zeros((1, len(centre)))
     else:
         rows, centre = factor.raw(), np.zeros(len(factor.shift))
