@@ -70,7 +70,7 @@ def _from_polars(column: Any) -> Any:
 
 def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """Return the named columns, or say which is missing and what it resembles."""
-    names = list(names)
+    names, repeated = list(names), set(frame.columns[frame.columns.duplicated()])
     for name in names:
         if name not in frame.columns:
             known = {str(column).strip().casefold(): column for column in frame.columns}
@@ -81,7 +81,7 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
             )
             error.name = name
             raise error
-        if (frame.columns == name).sum() > 1:
+        if name in repeated:
             raise ValueError(f"The data has several columns called {name!r}. Rename all but one.")
     return frame[names]
 

@@ -157,8 +157,10 @@ class Side:
         # Whole-number labels reach C() as integers, for their names, and all else as floats.
         exact = frame.reset_index(drop=True)
         for name in frame:
-            exact[formulas.alias(name)] = exact[name]
+            if formulas.alias(name) != name:
+                exact[formulas.alias(name)] = exact[name]
         whole = dict.fromkeys(exact.select_dtypes("int64"), float)
+        floats = exact.astype(whole) if whole else exact
 
         def category(data: Any, *args: Any, **kwargs: Any) -> Any:
             name = getattr(data, "name", None)
@@ -170,7 +172,7 @@ class Side:
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("error", DataMismatchWarning)
-                return self._spec.get_model_matrix(exact.astype(whole), context=context)
+                return self._spec.get_model_matrix(floats, context=context)
         except (FormulaicError, DataMismatchWarning, TypeError) as error:
             hint = " Pass your own functions in context=." if "NameError" in str(error) else ""
             hint += " For a power write **." if "^" in str(self._spec.formula) else ""

@@ -12,11 +12,9 @@ from conjugate_lm.analysis.design import Design
 from conjugate_lm.analysis.formulas import restore
 from conjugate_lm.analysis.mixture import thin
 from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.threads import allowed_threads, map_threads
 from conjugate_lm.core.triangular import column_norms
 from conjugate_lm.solvers import g_mixtures, subsets
 
-_SCORED_AT_ONCE = 1 << 15
 MAX_COMPONENTS = 20_000
 
 
@@ -51,10 +49,7 @@ class ModelSpace:
         with progress_bar(2 * len(self.slopes), "Enumerating models") as bar:
             self.unexplained = subsets.residual_sums(self.factor, self.edges, bar.update)
             self.log_bf, self._leaves = np.empty(len(self.slopes)), np.empty((len(self.slopes), 3))
-            threads = allowed_threads() if prior.kind != g_mixtures.FIXED else 1
-            starts = range(0, len(self.slopes), _SCORED_AT_ONCE)
-            for first in range(0, len(starts), threads):
-                bar.update(sum(map_threads(self._score, starts[first : first + threads], threads)))
+            subsets.in_chunks(self._score, len(self.slopes), bar.update)
         self.log_bf[0] = 0.0
 
         self.log_posterior = self.log_bf.copy()
@@ -68,12 +63,10 @@ class ModelSpace:
                 self.log_posterior[(held & bit > 0) & (held != bit | needs)] = -np.inf
         self.probability = special.softmax(self.log_posterior)
 
-    def _score(self, first: int) -> int:
-        part = slice(first, first + _SCORED_AT_ONCE)
+    def _score(self, part: slice) -> None:
         self.log_bf[part] = g_mixtures.score(
             self.prior, self.unexplained[part], self.slopes[part], self._leaves[part]
         )
-        return len(self.slopes[part])
 
     @cached_property
     def size(self) -> int:

@@ -1,7 +1,7 @@
 """Triangular factors by Householder QR, with care for rows of very different sizes."""
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from conjugate_lm.core.inputs import Array
 
@@ -43,7 +43,13 @@ def append_rows(top: Array, rows: Array, *, triangular: bool = False) -> Array:
 
 def solve(upper: Array, right: Array, *, transposed: bool = False) -> Array:
     """Solve ``upper @ x = right``, or ``upper.T @ x = right``."""
-    return solve_triangular(upper, right, trans=int(transposed), check_finite=False)
+    if not right.size:
+        return np.zeros(right.shape)
+    # On small problems scipy's solve_triangular spends most of its time outside LAPACK.
+    solution, failed = lapack.dtrtrs(upper, right, trans=transposed)
+    if failed:
+        raise np.linalg.LinAlgError("A triangular factor is singular.")
+    return solution
 
 
 def log_determinant(triangle: Array) -> float:

@@ -6,17 +6,19 @@ triangle by Givens rotations. Subset i has term t when bit ``terms - 1 - t`` of 
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.threads import allowed_threads, map_threads
 
 Integers = NDArray[np.int64]
 Report = Callable[[int], Any]
-_CHUNK = 1 << 18
+Result = TypeVar("Result")
+_CHUNK = 1 << 16
 
 
 class Moments(NamedTuple):
@@ -29,11 +31,9 @@ class Moments(NamedTuple):
 def residual_sums(factor: Array, edges: Integers, report: Report) -> Array:
     """Return each subset's residual sum of squares. Term t has columns edges[t]:edges[t + 1]."""
     sums = np.empty(1 << (len(edges) - 1))
-    factors, source = _start(factor, edges)
-    for first in range(0, len(sums), _CHUNK):
-        last = min(first + _CHUNK, len(sums))
-        _walk_residuals(factors, source, edges, first, last, sums)
-        report(last - first)
+    in_chunks(
+        lambda part: _walk_residuals(factor, edges, part.start, sums[part]), len(sums), report
+    )
     return sums
 
 
@@ -44,15 +44,26 @@ def mixture_moments(
 
     b is the subset's least-squares solution. Row i of `leaves` holds E[s], Var[s] and E[v].
     """
-    factors, source = _start(factor, edges)
-    levels, size = len(edges), len(factor)
-    totals, means = np.zeros((levels, 2)), np.zeros((levels, size))
-    scatters = np.zeros((levels, size, size))
-    for first in range(0, len(weights), _CHUNK):
-        last = min(first + _CHUNK, len(weights))
-        _walk_moments(factors, source, edges, first, last, weights, leaves, totals, means, scatters)
-        report(last - first)
-    return Moments(means[0, :-1], scatters[0, :-1, :-1] / totals[0, 0])
+
+    def walk(part: slice) -> tuple[float, Array, Array]:
+        return _walk_moments(factor, edges, part.start, weights[part], leaves[part])
+
+    totals, means, scatters = map(np.array, zip(*in_chunks(walk, len(weights), report)))
+    mean = np.average(means, 0, totals)
+    scatter = scatters.sum(axis=0) + (means - mean).T * totals @ (means - mean)
+    return Moments(mean, scatter / totals.sum())
+
+
+def in_chunks(work: Callable[[slice], Result], subsets: int, report: Report) -> list[Result]:
+    """Return `work` of each run of subsets, on threads. Each run is a whole subtree."""
+    size = min(subsets, _CHUNK)
+
+    def run(first: int) -> Result:
+        result = work(slice(first, first + size))
+        report(size)
+        return result
+
+    return map_threads(run, range(0, subsets, size), allowed_threads())
 
 
 def over_subsets(values: NDArray[Any]) -> NDArray[Any]:
@@ -63,23 +74,27 @@ def over_subsets(values: NDArray[Any]) -> NDArray[Any]:
     return sums
 
 
+@njit(cache=True)
 def _start(factor: Array, edges: Integers) -> tuple[Array, Integers]:
     """Return a factor for each depth, and the depth whose factor each depth shares."""
-    factors = np.zeros((len(edges), *factor.shape))
-    factors[0] = factor
+    factors = np.zeros((len(edges), len(factor), len(factor)))
+    for i in range(len(factor)):
+        for j in range(len(factor)):
+            factors[0, i, j] = factor[i, j]
     return factors, np.zeros(len(edges), dtype=np.int64)
 
 
 @njit(cache=True, inline="always")
-def _descend(factors: Array, source: Integers, edges: Integers, subset: int) -> None:
-    """Move from the subset before to this one: one term comes in and all later ones go out."""
+def _descend(factors: Array, source: Integers, edges: Integers, subset: int, fresh: bool) -> None:
+    """Move to this subset from the root if `fresh`, or else from the subset before it."""
     terms, size = len(edges) - 1, factors.shape[1]
-    depth = terms
-    while depth > 0 and not subset >> (terms - depth) & 1:
-        depth -= 1
-    if depth > 0:
-        source[depth] = source[depth - 1]
-    for term in range(depth, terms):
+    changed = 0 if fresh else terms - 1
+    while changed > 0 and not subset >> (terms - 1 - changed) & 1:
+        changed -= 1
+    for term in range(changed, terms):
+        if subset >> (terms - 1 - term) & 1:
+            source[term + 1] = source[term]
+            continue
         old, new, keep = source[term], term + 1, edges[term + 1]
         source[new] = new
         for i in range(edges[term], size):
@@ -98,39 +113,32 @@ def _descend(factors: Array, source: Integers, edges: Integers, subset: int) -> 
                         factors[new, extra, j] = cos * lower - sin * upper
 
 
-@njit(cache=True, error_model="numpy")
-def _walk_residuals(
-    factors: Array, source: Integers, edges: Integers, first: int, last: int, sums: Array
-) -> None:
-    for subset in range(first, last):
-        _descend(factors, source, edges, subset)
-        sums[subset] = factors[source[-1], -1, -1] ** 2
+@njit(cache=True, error_model="numpy", nogil=True)
+def _walk_residuals(factor: Array, edges: Integers, first: int, sums: Array) -> None:
+    factors, source = _start(factor, edges)
+    for step in range(len(sums)):
+        _descend(factors, source, edges, first + step, step == 0)
+        sums[step] = factors[source[-1], -1, -1] ** 2
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", nogil=True)
 def _walk_moments(
-    factors: Array,
-    source: Integers,
-    edges: Integers,
-    first: int,
-    last: int,
-    weights: Array,
-    leaves: Array,
-    totals: Array,
-    means: Array,
-    scatters: Array,
-) -> None:
+    factor: Array, edges: Integers, first: int, weights: Array, leaves: Array
+) -> tuple[float, Array, Array]:
     """Pool moments up the tree. Each depth holds those of (later slopes, −s) in its subtree.
 
     Back-substitution gives an included slope as a linear function of that vector plus noise, so
-    whole subtrees go through it at once.
+    whole subtrees go through it at once. Return the run's weight, mean and scatter.
     """
-    terms, size = len(edges) - 1, factors.shape[1]
-    for subset in range(first, last):
-        _descend(factors, source, edges, subset)
-        weight = weights[subset]
-        totals[terms, 0], totals[terms, 1] = weight, weight * leaves[subset, 2]
-        means[terms, -1], scatters[terms, -1, -1] = -leaves[subset, 0], weight * leaves[subset, 1]
+    terms, size = len(edges) - 1, len(factor)
+    factors, source = _start(factor, edges)
+    totals, means = np.zeros((terms + 1, 2)), np.zeros((terms + 1, size))
+    scatters = np.zeros((terms + 1, size, size))
+    for step in range(len(weights)):
+        subset, weight = first + step, weights[step]
+        _descend(factors, source, edges, subset, step == 0)
+        totals[terms, 0], totals[terms, 1] = weight, weight * leaves[step, 2]
+        means[terms, -1], scatters[terms, -1, -1] = -leaves[step, 0], weight * leaves[step, 1]
         for term in range(terms - 1, -1, -1):
             child, start, keep = term + 1, edges[term], edges[term + 1]
             if not subset >> (terms - child) & 1:
@@ -140,11 +148,14 @@ def _walk_moments(
                     means[term, i] = means[child, i] if i >= keep else 0.0
                     for j in range(start, size):
                         scatters[term, i, j] = scatters[child, i, j] if min(i, j) >= keep else 0.0
-                break
-            if totals[child, 0] > 0:
+                # Wait for the second child, unless it belongs to another run.
+                if step < len(weights) - 1:
+                    break
+            elif totals[child, 0] > 0:
                 for i in range(keep - 1, start - 1, -1):
                     _substitute(factors, source[term], i, totals, means, scatters, child)
                 _pool(totals, means, scatters, term, start)
+    return totals[0, 0], means[0, :-1].copy(), scatters[0, :-1, :-1].copy()
 
 
 @njit(cache=True, inline="always")

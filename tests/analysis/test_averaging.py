@@ -34,7 +34,9 @@ def test_uscrime(reference):
 
 
 @pytest.mark.parametrize("model_prior", ["uniform", "beta-binomial"])
-def test_equals_separate_fits(penguins, model_prior):
+@pytest.mark.parametrize("run_length", [1, 4, 16])
+def test_equals_separate_fits(penguins, model_prior, run_length, monkeypatch):
+    monkeypatch.setattr("conjugate_lm.solvers.subsets._CHUNK", run_length)
     data = penguins.dropna()[::9]
     terms, options = ["species", "sex", "year", "species:sex"], {"weights": "bill_depth_mm"}
     result = clm.average(
