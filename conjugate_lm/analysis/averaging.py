@@ -1,5 +1,6 @@
 """Bayesian model averaging over every subset of terms."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -160,7 +161,7 @@ def average(
     r : float, default 1
         For ``prior="zellner-siow"``. R's BayesFactor uses √2/4.
     model_prior : {"uniform", "beta-binomial"}
-        Equal weights, or 1/C(terms, size), which favours no number of terms.
+        Equal weights, or 1/C(terms, size). Without interactions, that favours no number of terms.
     weights, context
         As in `lm`.
 
@@ -183,13 +184,7 @@ def average(
             "Leave the other out."
         )
     data = as_frame(data)
-    columns = [name for name in data.columns if not (isinstance(weights, str) and name == weights)]
-    terms = sum(str(term) != "1" for term in formulas.parse(formula, columns)[1])
-    if not 1 <= terms <= MAX_TERMS:
-        raise ValueError(
-            f"average enumerates 1 to {MAX_TERMS} terms, but the formula has {terms}. With more, "
-            "screen them first, for example with linear_models.LassoCV, or shrink all with lm."
-        )
+    _require_enumerable(formulas.parse(formula, data.columns, weights)[1])
     design = Design.learn(formula, data, weights, context)
     _require_averageable(design, mixes_g=prior != "g")
     n = len(design.y)
@@ -199,6 +194,23 @@ def average(
     )
     name = f"g-prior, g = {scale:g}" if prior == "g" else f"{prior} prior"
     return ModelAverage(design, space, f"{name}; {model_prior} model prior")
+
+
+def _require_enumerable(predictors: Any) -> None:
+    terms = {frozenset(term.factors): term for term in predictors if str(term) != "1"}
+    if not 1 <= len(terms) <= MAX_TERMS:
+        raise ValueError(
+            f"average enumerates 1 to {MAX_TERMS} terms, but the formula has {len(terms)}. With "
+            "more, screen them first, as linear_models.LassoCV can, or shrink all with lm."
+        )
+    # Otherwise the later term's columns would leave out what the earlier one covers.
+    for first, second in itertools.combinations(terms, 2):
+        if (shared := first & second) and shared not in terms:
+            missing = ":".join(sorted(map(formulas.restore, shared)))
+            raise ValueError(
+                f"The terms {formulas.restore(terms[first])} and {formulas.restore(terms[second])} "
+                f"share {missing}, so neither can leave alone. Add {missing} to the formula."
+            )
 
 
 def _require_averageable(design: Design, mixes_g: bool) -> None:

@@ -4,7 +4,6 @@ import difflib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pandas.api import types
 
@@ -52,11 +51,12 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
         return pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()})
     if isinstance(data, Mapping):
         return as_frame(
-            pd.DataFrame([data] if all(map(np.isscalar, data.values())) else dict(data))
+            pd.DataFrame([data] if all(map(types.is_scalar, data.values())) else dict(data))
         )
     raise ValueError(
         f"{name} must be a pandas or polars DataFrame or a dict of columns, not "
-        f"{type(data).__name__}. For arrays, use a belief such as clm.NormalInverseGamma."
+        f"{type(data).__name__}. Give one row as frame.iloc[[0]], records as "
+        "pd.DataFrame(records), and arrays to a belief such as clm.NormalInverseGamma."
     )
 
 
@@ -116,3 +116,8 @@ def _is_mostly_numbers(text: pd.Series) -> bool:
     measured = len(values) > _MOST_GROUPS_WITH_UNITS
     numeric = values.str.fullmatch(f"{_NUMBER}(?:{_UNIT})?" if measured else _NUMBER)
     return numeric.mean() >= 0.5 or shares[numeric].sum() >= 0.5
+
+
+def has_units(labels: pd.Series) -> bool:
+    """Whether every label is a number with a unit."""
+    return bool(labels.drop_duplicates().astype(str).str.fullmatch(_NUMBER + _UNIT).all())

@@ -121,7 +121,7 @@ def sensitivity(fit: Fit, priors: Mapping[str, Prior], *, prob: float = 0.95) ->
     Parameters
     ----------
     fit : Fit
-        Its known sigma, if any, carries over to recipes.
+        Its known sigma, if any, carries over to recipes that say nothing of the noise.
     priors : dict of name to prior
         Anything that `lm` takes as ``prior=``.
     prob : float, default 0.95
@@ -134,17 +134,25 @@ def sensitivity(fit: Fit, priors: Mapping[str, Prior], *, prob: float = 0.95) ->
     """
     if not isinstance(priors, Mapping) or not priors:
         raise ValueError("priors must be a dict of named priors, such as {'g': clm.priors.g()}.")
-    known = getattr(require_fit(fit).prior, "sigma", None)
+    require_fit(fit)
     summaries = {}
     for name, prior in priors.items():
-        sigma = known if isinstance(prior, Recipe | None) else None
-        if isinstance(prior, Fit):
-            # An earlier fit brings its own encoding.
-            refit = lm(fit.formula, fit._design.frame, prior, weights=fit._design.precisions)
-        else:
-            refit = fit_design(fit._design, prior, sigma)
+        try:
+            refit = _refit(fit, prior)
+        except ValueError as error:
+            raise ValueError(f"Under the prior {name!r}: {error}") from None
         summaries[name] = refit.summary(prob)
     return pd.concat(summaries, names=["prior", "coefficient"])
+
+
+def _refit(fit: Fit, prior: Prior) -> Fit:
+    if isinstance(prior, Fit):
+        # An earlier fit brings its own encoding.
+        return lm(fit.formula, fit._design.frame, prior, weights=fit._design.precisions)
+    noise_stated = not isinstance(prior, Recipe | None) or getattr(prior, "noise", None)
+    return fit_design(
+        fit._design, prior, None if noise_stated else getattr(fit.prior, "sigma", None)
+    )
 
 
 def _require_same_data(fits: Mapping[str, Fit]) -> None:
@@ -161,6 +169,11 @@ def _require_same_data(fits: Mapping[str, Fit]) -> None:
             raise ValueError(
                 f"The responses of {first!r} and {second!r} differ ({cause}), so they cannot be "
                 "compared. Fit both to the same response, on the same rows in the same order."
+            )
+        if a.n_dropped and b.n_dropped and not a._design.frame.index.equals(b._design.frame.index):
+            raise ValueError(
+                f"{first!r} and {second!r} dropped different rows, so they cannot be compared. "
+                "Drop the rows that either model lacks, then fit both again."
             )
         if not np.array_equal(a._design.precisions, b._design.precisions):
             raise ValueError(

@@ -56,12 +56,8 @@ class Design:
         cls, formula: str, data: Any, weights: Weights, context: Mapping[str, Any] | None
     ) -> "Design":
         data = as_frame(data)
-        available = (
-            data.columns.drop(weights, "ignore") if isinstance(weights, str) else data.columns
-        )
-        response, predictors = (
-            Side(terms, data.columns, context or {}) for terms in formulas.parse(formula, available)
-        )
+        sides = formulas.parse(formula, data.columns, weights)
+        response, predictors = (Side(terms, data.columns, context or {}) for terms in sides)
         frame, values, *dropped = _usable(data, response.columns + predictors.columns, weights)
         if not len(frame):
             empty = data[frame.columns].isna().all() & bool(len(data))
@@ -83,6 +79,11 @@ class Design:
     @cached_property
     def stats(self) -> SufficientStats:
         return SufficientStats.from_data(self.X, self.y, self.weights)
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """The predictors' columns in the rows used, before any transform."""
+        return self.predictors.conform(self.frame)
 
     @property
     def n_dropped(self) -> int:
@@ -160,8 +161,10 @@ class Design:
             return weights
         if self.weight_column in data.columns:
             return self.weight_column
-        column = f" or include the column {self.weight_column!r}" if self.weight_column else ""
-        raise ValueError(f"The fit is weighted, so new rows need weights. Pass weights={column}.")
+        remedy = (
+            f"Include the column {self.weight_column!r}, or pass" if self.weight_column else "Pass"
+        )
+        raise ValueError(f"The fit is weighted, so new rows need weights. {remedy} weights=.")
 
 
 def _complete(frame: pd.DataFrame, weights: Array | None) -> np.ndarray:

@@ -1,6 +1,5 @@
 """From a formula and a frame to a design matrix, the same way for training and new rows."""
 
-import math
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
@@ -10,15 +9,12 @@ import numpy as np
 import pandas as pd
 from formulaic import ModelSpec
 from formulaic.errors import DataMismatchWarning, FormulaicError
-from formulaic.transforms import C
 from pandas.api import types
 
 from conjugate_lm.analysis import formulas
-from conjugate_lm.analysis.columns import plain_column, quoted
+from conjugate_lm.analysis.columns import has_units, plain_column, quoted
+from conjugate_lm.analysis.evaluation import evaluate
 from conjugate_lm.core.inputs import Array, listing
-
-MAX_LEVELS = 2000
-_IDENTIFIER_ROWS = 100
 
 
 class Side:
@@ -40,6 +36,10 @@ class Side:
         return [formulas.restore(name) for name in self._spec.column_names]
 
     @property
+    def stated_terms(self) -> set[Any]:
+        return set(self._spec.terms)
+
+    @property
     def has_intercept(self) -> bool:
         return any(str(term) == "1" for term in self._spec.terms)
 
@@ -49,14 +49,14 @@ class Side:
         return {t: at for t, at in self._spec.term_indices.items() if at and str(t) != "1"}
 
     def is_categorical(self, column: str) -> bool:
-        return column in self._labels or self.training[column].dtype != float
+        return column in self._labels or self._training[column].dtype != float
 
     def learn(self, frame: pd.DataFrame) -> Array:
         """Fix levels and transforms from complete rows, and return their matrix."""
         plain = {name: plain_column(frame[name], name in self._labels) for name in self.columns}
-        self.training = pd.DataFrame(plain, index=frame.index)
-        self._require_usable_terms()
-        matrix = self._materialise(self.training)
+        self._training = pd.DataFrame(plain, index=frame.index)
+        self._require_usable_sources()
+        matrix = self._materialise(self._training)
         self._spec = matrix.model_spec
         values = self._finite(matrix, frame.index)
         if len(set(self.names)) < len(self.names):
@@ -75,9 +75,12 @@ class Side:
             )
         if not len(frame):
             return np.empty((0, len(self.names)))
+        return self._finite(self._materialise(self.conform(frame)), frame.index)
+
+    def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return this side's columns of complete rows, with the kinds that they had in training."""
         conformed = {name: self._conform(frame[name]) for name in self.columns}
-        matrix = self._materialise(pd.DataFrame(conformed, index=frame.index))
-        return self._finite(matrix, frame.index)
+        return pd.DataFrame(conformed, index=frame.index)
 
     @cached_property
     def unrepeatable(self) -> str | None:
@@ -87,28 +90,21 @@ class Side:
         rows, wanted = self._extremes
         size = np.abs(wanted).max(axis=0)
         for row, values in zip(rows, wanted):
-            alone = np.asarray(self._materialise(self.training.iloc[[row]]), dtype=float)[0]
+            alone = np.asarray(self._materialise(self._training.iloc[[row]]), dtype=float)[0]
             same = np.abs(alone - values) <= 1e-9 * size
             if not same.all():
                 return self.names[np.argmin(same)]
         return None
 
     def _conform(self, column: pd.Series) -> pd.Series:
-        """Give a new column the kind that it had in training."""
         name = str(column.name)
-        trained = self.training[name]
+        trained = self._training[name]
         if trained.dtype == object and isinstance(trained.iloc[0], str):
             column = column.astype(str)
         for expr, source in self._sources.items():
             levels = self._spec.encoder_state.get(expr, (None, {}))[1].get("categories")
             if levels is not None and name in (source.plain, source.label):
-                known = set(levels)
-                unseen = [value for value in column.unique() if value not in known]
-                if unseen:
-                    raise ValueError(
-                        f"Column {name!r} has the level {listing(unseen)}, which the fit never "
-                        f"saw. Its levels are {listing(levels)}. Drop those rows, or refit."
-                    )
+                column = _as_levels(column, levels)
         if isinstance(trained.dtype, pd.CategoricalDtype):
             column = column.astype(object)
             return column.astype(trained.dtype) if column.isin(trained).all() else column
@@ -122,57 +118,46 @@ class Side:
                 f"Column {name!r} held numbers in the fit, but now holds {listing(column[:1])}. "
                 "Give numbers."
             )
-        return column
+        return column.astype(float) if trained.dtype == float else column
 
-    def _require_usable_terms(self) -> None:
-        rows = len(self.training)
-        levels = {}
-        for expr, source in self._sources.items():
-            name = source.label or source.plain
-            if name is None or (source.plain and self.training[name].dtype.kind in "fib"):
-                continue
-            column = self.training[name]
-            if source.plain and column.dtype.kind != "O":
-                raise ValueError(
-                    f"Column {name!r} has dtype {column.dtype}. Convert it to a number, such as "
-                    f"days since a start, or write C({quoted(name)}) if its values are categories."
-                )
-            levels[expr] = column.nunique()
-            if levels[expr] == 1 and self.has_intercept:
-                message = (
-                    f"Column {name!r} has a single level in the rows used, so it has no effect."
-                )
-                warnings.warn(message, stacklevel=5)
-        for term in self._spec.terms:
-            cells = math.prod(levels.get(factor.expr, 1) for factor in term.factors)
-            identifies = any(levels.get(f.expr) == rows > _IDENTIFIER_ROWS for f in term.factors)
-            if cells > MAX_LEVELS or identifies:
-                raise ValueError(
-                    f"The term {formulas.restore(term)} has {cells:,} levels in {rows:,} rows. The "
-                    f"limit is {MAX_LEVELS:,}, and fewer levels than rows. If it is an identifier, "
-                    "leave it out; otherwise merge its levels, or give a matrix to a belief."
-                )
+    def _require_usable_sources(self) -> None:
+        for source in self._sources.values():
+            for name in source.borrowed:
+                value = self._context[name]
+                if isinstance(value, pd.Series | pd.DataFrame) and len(value) == len(
+                    self._training
+                ):
+                    raise ValueError(
+                        f"context[{name!r}] has a value for each row, but would not follow the "
+                        "rows of the data. Make it a column of the data."
+                    )
+            if column := source.label or source.plain:
+                self._require_usable_column(self._training[column], as_is=bool(source.plain))
+
+    def _require_usable_column(self, column: pd.Series, as_is: bool) -> None:
+        name = str(column.name)
+        if as_is and column.dtype.kind in "fib":
+            return
+        if as_is and column.dtype.kind != "O":
+            raise ValueError(
+                f"Column {name!r} has dtype {column.dtype}. Convert it to a number, such as "
+                f"days since a start, or write C({quoted(name)}) if its values are categories."
+            )
+        if column.nunique() == 1 and self.has_intercept:
+            message = f"Column {name!r} has a single level in the rows used, so it has no effect."
+            warnings.warn(message, stacklevel=6)
+        elif as_is and column.dtype == object and has_units(column):
+            warnings.warn(
+                f"Column {name!r} holds amounts such as {listing(column[:1])}, which count as "
+                f"categories. Remove the units to fit a slope, or write C({quoted(name)}).",
+                stacklevel=6,
+            )
 
     def _materialise(self, frame: pd.DataFrame) -> Any:
-        # Whole-number labels reach C() as integers, for their names, and all else as floats.
-        exact = frame.reset_index(drop=True)
-        for name in frame:
-            if formulas.alias(name) != name:
-                exact[formulas.alias(name)] = exact[name]
-        whole = dict.fromkeys(exact.select_dtypes("int64"), float)
-        floats = exact.astype(whole) if whole else exact
-
-        def category(data: Any, *args: Any, **kwargs: Any) -> Any:
-            name = getattr(data, "name", None)
-            if name in whole and data.equals(exact[name].astype(float)):
-                data = exact[name]
-            return C(data, *args, **kwargs)
-
-        context = {"C": category, **formulas.namespace(self._context)}
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("error", DataMismatchWarning)
-                return self._spec.get_model_matrix(floats, context=context)
+                return evaluate(self._spec, frame, self._context)
         except (FormulaicError, DataMismatchWarning, TypeError) as error:
             hint = " Pass your own functions in context=." if "NameError" in str(error) else ""
             hint += " For a power write **." if "^" in str(self._spec.formula) else ""
@@ -191,3 +176,15 @@ class Side:
                 f"{listing([index[row]])}. Drop that row, or use a transform that is finite there."
             )
         return values
+
+
+def _as_levels(column: pd.Series, levels: list[Any]) -> pd.Series:
+    """Replace each value by the level that it equals, such as True by 1."""
+    known, (codes, values) = dict(zip(levels, levels)), column.factorize()
+    if unseen := [value for value in values if value not in known]:
+        raise ValueError(
+            f"Column {column.name!r} has the level {listing(unseen)}, which the fit never "
+            f"saw. Its levels are {listing(levels)}. Drop those rows, or refit."
+        )
+    spelt = pd.Series([known[value] for value in values], name=column.name)
+    return spelt.take(codes).set_axis(column.index)

@@ -10,7 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from formulaic import Formula
 from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
+from formulaic.parser.types import Operator
 from formulaic.transforms import TRANSFORMS
+
+from conjugate_lm.core.inputs import listing
 
 _BUILTINS = {"abs", "bool", "float", "int", "len", "max", "min", "pow", "round", "str", "sum"}
 _STRING = r"'[^']*'|\"[^\"]*\""
@@ -18,11 +22,15 @@ _ALIAS = r"_column_((?:[0-9a-f]{2})+)_"
 
 
 class Sources(NamedTuple):
-    """The columns behind a factor, which may be just one (`plain`), or C() of one (`label`)."""
+    """The columns behind a factor, which may be just one (`plain`), or C() of one (`label`).
+
+    `borrowed` are the names that it takes from the context.
+    """
 
     columns: list[str]
     plain: str | None = None
     label: str | None = None
+    borrowed: tuple[str, ...] = ()
 
 
 def alias(name: str) -> str:
@@ -45,15 +53,43 @@ def restore(text: object) -> str:
     return re.sub(rf"(?<![^:]){_ALIAS}(?![^:\[])|{_ALIAS}", original, str(text))
 
 
-def parse(formula: str, columns: Collection[Any]) -> tuple[Any, Any]:
-    """Return the response's and the predictors' terms."""
+class _Operators(DefaultOperatorResolver):
+    """formulaic's operators, noting each term that is subtracted without being there."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.idle: list[str] = []
+
+    @property
+    def operators(self) -> list[Any]:
+        def subtract(left: Any, right: Any) -> Any:
+            self.idle += map(str, right - left)
+            return left - right
+
+        minus = Operator("-", arity=2, precedence=100, associativity="left", to_terms=subtract)
+        return [minus if (op.symbol, op.arity) == ("-", 2) else op for op in super().operators]
+
+
+def parse(formula: str, columns: Collection[Any], weights: object) -> tuple[Any, Any]:
+    """Return the response's and the predictors' terms. A dot leaves out a column of weights."""
     example = "Write it like 'y ~ x + group', with names that hold spaces or signs in `backticks`."
     if not isinstance(formula, str):
         raise ValueError(f"formula must be a string, not {type(formula).__name__}. {example}")
-    available = [alias(name) for name in columns]
+    reserved = {alias(weights)} if isinstance(weights, str) else set()
+    available = [name for name in map(alias, columns) if name not in reserved]
+    operators = _Operators()
     code = re.sub(rf"`([^`]+)`|{_STRING}", lambda m: alias(m[1]) if m[1] else m[0], formula)
+    if "~" in _bare(code) and re.search(r"[-*/^]", _bare(code).partition("~")[0]):
+        raise ValueError(
+            f"In the formula {formula!r}, signs in the response are not arithmetic. Wrap it, as in "
+            "I(after - before), or put a name that holds signs in `backticks`."
+        )
     try:
-        parsed = Formula(code, _context={"__formulaic_variables_available__": available})
+        parsed = Formula(
+            code,
+            _parser=DefaultFormulaParser(operators),
+            _context={"__formulaic_variables_available__": available},
+        )
     except (FormulaicError, SyntaxError) as error:
         reason = restore(error).splitlines()[0].rstrip(".")
         raise ValueError(f"Cannot read the formula {formula!r}: {reason}. {example}") from None
@@ -64,6 +100,13 @@ def parse(formula: str, columns: Collection[Any]) -> tuple[Any, Any]:
         raise ValueError(
             f"In the formula {formula!r}, a power of a single term is just that term. "
             "For a square write I(x**2)."
+        )
+    response: Any = sides[0]
+    if idle := set(operators.idle) - {"1", *reserved, *response.required_variables}:
+        raise ValueError(
+            f"The formula {formula!r} removes {listing(map(restore, sorted(idle)))}, which is not "
+            "among its terms. Check the spelling. For a difference write I(a - b), and put a name "
+            "that holds a hyphen in `backticks`."
         )
     return sides
 
@@ -98,7 +141,8 @@ def sources(factor: Any, columns: Collection[Any], context: Mapping[str, Any]) -
     used = [restore(n.id) for n in names if n.id in columns or n.id not in provided]
     wrapped = [call.args[0] for call in calls if ast.unparse(call.func) == "C" and call.args]
     label = next((restore(n.id) for n in wrapped if isinstance(n, ast.Name)), None)
-    return Sources(list(dict.fromkeys(used)), label=label)
+    borrowed = tuple(n.id for n in names if n.id in context and n.id not in columns)
+    return Sources(list(dict.fromkeys(used)), None, label, borrowed)
 
 
 def namespace(context: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from scipy import special
 from conjugate_lm._presentation import Block, Displayed, format_number
 from conjugate_lm.analysis.fit import Fit, require_fit
 from conjugate_lm.core import frozen
+from conjugate_lm.core.belief import Belief
 from conjugate_lm.core.inputs import listing
 from conjugate_lm.core.threads import one_blas_thread
 from conjugate_lm.core.unknown_variance import NormalInverseGamma
@@ -78,8 +79,9 @@ def loo(fit: Fit) -> LeaveOneOut:
         variance *= np.where(fragile, 1.0, kept) * df / (df - 1) if df > 1 else np.nan
         df -= 1
     sd = np.sqrt(variance)
-    for row in np.flatnonzero(fragile).tolist() if df > 0 else ():
-        residual[row], sd[row] = _refit_without(fit, row)
+    if fragile.any() and df > 0:
+        rest = _with_rows(fit.prior, fit, np.flatnonzero(~fragile))
+        residual[fragile], sd[fragile] = np.transpose(_refit(rest, fit, np.flatnonzero(fragile)))
 
     z = residual / sd
     elpd = frozen.log_density(df, 1, z * z) - np.log(sd) if df > 0 else z
@@ -96,11 +98,20 @@ def loo(fit: Fit) -> LeaveOneOut:
     return LeaveOneOut(float(elpd.sum()), math.sqrt(fit.n * elpd.var()), pointwise)
 
 
-def _refit_without(fit: Fit, row: int) -> tuple[float, float]:
-    """Return the row's prediction error and predictive scale."""
-    weights, others = fit._design.precisions, np.arange(fit.n) != row
-    belief = fit.prior.update(fit.X[others], fit.y[others], weights[others])
+def _refit(belief: Belief, fit: Fit, rows: np.ndarray) -> list[tuple[float, float]]:
+    """Return each row's prediction error and scale, given `belief` and the rest of `rows`.
+
+    Halving lets the refits share their work.
+    """
+    if len(rows) > 1:
+        first, second = np.array_split(rows, 2)
+        earlier = _refit(_with_rows(belief, fit, second), fit, first)
+        return earlier + _refit(_with_rows(belief, fit, first), fit, second)
     if not belief.is_proper:
-        return math.nan, math.nan
-    predictive = belief.predictive(fit.X[[row]], weights[[row]]).kwds
-    return fit.y[row] - predictive["loc"][0], predictive["scale"][0]
+        return [(math.nan, math.nan)]
+    predictive = belief.predictive(fit.X[rows], fit._design.precisions[rows]).kwds
+    return [(fit.y[rows[0]] - predictive["loc"][0], predictive["scale"][0])]
+
+
+def _with_rows(belief: Belief, fit: Fit, rows: np.ndarray) -> Belief:
+    return belief.update(fit.X[rows], fit.y[rows], fit._design.precisions[rows])

@@ -33,7 +33,8 @@ def lm(
         Rows that lack a used value are dropped, and counted in ``n_dropped``.
     prior : recipe, belief or Fit, optional
         A recipe from `conjugate_lm.priors`; a belief, matched to the coefficients by position; or
-        an earlier fit, whose posterior and encoding carry over. The default is the reference prior.
+        an earlier fit, whose posterior, encoding, context and column of weights carry over.
+        The default is the reference prior.
     sigma : float, optional
         The noise sd, if it is known.
     weights : str or array_like of shape (len(data),), optional
@@ -56,7 +57,7 @@ def lm(
     if not isinstance(prior, Fit):
         return fit_design(Design.learn(formula, data, weights, context), prior, sigma)
     earlier, data = prior._design, as_frame(data)
-    if formula != earlier.formula and _terms(formula, earlier) != _terms(earlier.formula, earlier):
+    if formula != earlier.formula and not _has_terms(earlier, formula):
         raise ValueError(
             f"The earlier fit has the formula {earlier.formula!r}, not {formula!r}. "
             "Use the same formula, or state a new prior."
@@ -64,8 +65,10 @@ def lm(
     return fit_design(earlier.like(data, weights), prior, sigma)
 
 
-def _terms(formula: str, design: Design) -> list[set[Any]]:
-    return [set(side) for side in formulas.parse(formula, design.frame.columns)]
+def _has_terms(design: Design, formula: str) -> bool:
+    response, predictors = formulas.parse(formula, design.frame.columns, design.weight_column)
+    stated = design.response.stated_terms, design.predictors.stated_terms
+    return (set(response), set(predictors)) == stated
 
 
 def fit_design(design: Design, prior: Prior, sigma: float | None) -> Fit:

@@ -18,6 +18,8 @@ from conjugate_lm.core.stats import SufficientStats
 from conjugate_lm.core.triangular import append_rows, triangularise
 
 MAX_JOINT_ROWS = 5000
+# Entries beside a fading pivot shrink as its square, which must stay clear of underflow.
+_FAINTEST = 1e-120
 
 
 class Draws(NamedTuple):
@@ -212,8 +214,15 @@ class Belief(ABC):
         """
         factor = inputs.number("factor", inputs.positive("factor", factor), 0, 1)
         self._noise("discount")
-        matrix, shift = self._factor
-        return self._successor(Factor(matrix * math.sqrt(factor), shift), 0, factor)
+        matrix = self._factor.matrix * math.sqrt(factor)
+        faded = np.flatnonzero(np.abs(matrix.diagonal()[:-1]) < _FAINTEST)
+        if len(faded):
+            raise ValueError(
+                f"discount would take the precision of the coefficients at {inputs.listing(faded)} "
+                "below what float64 can hold, because no recent row informs them. Drop those "
+                "columns, use a factor nearer 1, or now and then add a row that restates the prior."
+            )
+        return self._successor(Factor(matrix, self._factor.shift), 0, factor)
 
     @property
     def coef(self) -> Frozen:

@@ -38,7 +38,7 @@ class NormalInverseGamma(Belief):
     """
 
     def __init__(self, mu: ArrayLike, V: ArrayLike, alpha: float, beta: float) -> None:
-        remedy = "For an improper prior use from_precision or reference."
+        remedy = "For an improper prior use NormalInverseGamma.from_precision or .reference."
         self._alpha = inputs.positive("alpha", alpha, remedy)
         # The part of beta that is not in the factor's residual.
         self._base_beta = inputs.positive("beta", beta, remedy)

@@ -91,10 +91,14 @@ def _model(fit: Fit) -> Iterator[str | _Line]:
     yield _Line("mu_0", r"\mu_0", _centre(fit))
     yield _Line("P_0", "P_0", prior.precision)
     if isinstance(prior, NormalInverseGamma):
+        flat = int((~prior._gaussian.free).sum())
+        shift = " + k/2" if flat else ""
         yield _Line(
-            "sigma^2 ~ InvGamma(alpha_0, beta_0)",
-            r"\sigma^2 \sim \text{InvGamma}(\alpha_0, \beta_0)",
+            f"sigma^2 ~ InvGamma(alpha_0{shift}, beta_0)",
+            rf"\sigma^2 \sim \text{{InvGamma}}(\alpha_0{shift}, \beta_0)",
         )
+        if flat:
+            yield _Line("k (flat directions)", r"k \text{ (flat directions)}", flat)
         yield _Line("alpha_0", r"\alpha_0", prior.alpha)
         yield _Line("beta_0", r"\beta_0", prior.beta)
     else:
@@ -109,10 +113,11 @@ def _update(fit: Fit) -> Iterator[str | _Line]:
     W, weighted = "" if fit.weights is None else "W", fit.X.T * fit._design.precisions
     yield "What the data contribute" + (", with the weights on the diagonal of W" if W else "")
     yield _Line("n", "n", fit.n)
-    yield _Line(f"X'{W}X", rf"X^\top {W}X", weighted @ fit.X)
+    gram = weighted @ fit.X
+    yield _Line(f"X'{W}X", rf"X^\top {W}X", gram)
     yield _Line(f"X'{W}y", rf"X^\top {W}y", weighted @ fit.y)
     yield "Precisions add"
-    yield _Line(f"P_n = P_0 + X'{W}X", rf"P_n = P_0 + X^\top {W}X", fit.posterior.precision)
+    yield _Line(f"P_n = P_0 + X'{W}X", rf"P_n = P_0 + X^\top {W}X", fit.prior.precision + gram)
     yield _Line("V_n = inv(P_n)", "V_n = P_n^{-1}", fit.posterior.V)
     yield "The mean weighs prior and data by their precisions"
     yield _Line(

@@ -58,14 +58,14 @@ def _sections(
     few = [
         c
         for c in side.columns
-        if side.is_categorical(c) and side.training[c].nunique() <= _MOST_GROUPS
+        if side.is_categorical(c) and fit._design.columns[c].nunique() <= _MOST_GROUPS
     ]
     along = [c for c in side.columns if not side.is_categorical(c)] or side.columns[:1]
     if along and not side.unrepeatable:
         yield "<h2>Data and fit</h2>"
         for x in along[:_MOST_PREDICTORS]:
             by = next((name for name in few if name != x), None)
-            yield _image(plot.predictive(fit, x, by), f"The data and the fitted bands along {x}")
+            yield _bands(fit, x, by)
     if predictions is not None:
         yield "<h2>Predictions</h2>"
         key = "mean_lower and mean_upper bound the line; lower and upper bound a new observation."
@@ -93,6 +93,13 @@ def _sections(
         yield _image(plot.cross_check(check, names), "Exact densities over PyMC's draws")
     steps = as_html([repr(explain(fit))])
     yield f"<details><summary>The calculation, step by step</summary>{steps}</details>"
+
+
+def _bands(fit: Fit, x: str, by: str | None) -> str:
+    try:
+        return _image(plot.predictive(fit, x, by), f"The data and the fitted bands along {x}")
+    except ValueError:
+        return as_html([f"No plot along {x}: the formula is not defined between all its values."])
 
 
 def _image(axes: Any, description: str) -> str:

@@ -130,6 +130,7 @@ def test_thinning_barely_moves_the_intervals(rng, monkeypatch):
     ("formula", "options", "message"),
     [
         ("y ~ .", {}, "25 terms.*has 26"),
+        ("y ~ x0:x1 + x0:x2", {}, "Add x0 to the formula"),
         ("y ~ 0 + x0", {}, "intercept"),
         ("y ~ x0 + I(2*x0)", {}, "collinear"),
         ("y ~ x0", {"prior": "hyper"}, "'hyper-g'"),

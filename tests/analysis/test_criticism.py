@@ -41,6 +41,29 @@ def test_loo_equals_refits(data, prior, weights, wild):
         assert pointwise["leverage"].sum() == pytest.approx(2)
 
 
+def test_loo_with_more_columns_than_rows_equals_the_joint_distribution(rng):
+    X, y = 1000 * rng.normal(size=(13, 30)), rng.normal(size=13)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    result = clm.loo(clm.lm("y ~ 0 + .", frame, clm.NormalKnownVariance(np.zeros(30), 1, 1)))
+    inverse = np.linalg.inv(np.eye(13) + X @ X.T)
+    wanted = stats.norm(0, inverse.diagonal() ** -0.5).logpdf(inverse @ y / inverse.diagonal())
+    assert_allclose(result.pointwise["elpd"], wanted, rtol=1e-10)
+
+
+def test_other_rows_are_refused_though_their_responses_tie(data):
+    data.loc[:1, "y"], data.loc[0, "x"], data.loc[1, "z"] = 1.0, np.nan, np.nan
+    with pytest.raises(ValueError, match="dropped different rows"):
+        clm.bayes_factor(*(clm.lm(f"y ~ {name}", data, clm.priors.g()) for name in "xz"))
+
+
+def test_sensitivity_names_the_prior_that_fails(data):
+    known = clm.lm("y ~ x", data, sigma=1)
+    table = clm.sensitivity(known, {"stated": PROPER})
+    assert_allclose(table.loc["stated"], clm.lm("y ~ x", data, PROPER).summary())
+    with pytest.raises(ValueError, match="prior 'typo'.*'X'"):
+        clm.sensitivity(known, {"g": clm.priors.g(), "typo": clm.priors.normal({"X": (0, 1)})})
+
+
 def test_a_row_that_cannot_be_left_out_is_named(data):
     fit = clm.lm("y ~ x + lone", data.assign(lone=data.index == 3).rename(index={3: "odd"}))
     with pytest.warns(UserWarning, match="'odd'"):

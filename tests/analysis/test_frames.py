@@ -59,6 +59,7 @@ def test_missing_predictors_keep_their_place(data):
     assert list(table.index) == [7] * 5
     assert list(table["lower"].isna()) == [False, True, True, False, True]
     assert fit.predict(gappy[1:3]).isna().all(axis=None)
+    assert fit.predict({"x": None, "group": "a", "flag": pd.NA}).isna().all(axis=None)
     assert fit.predict(gappy[:0]).shape == (0, 5)
 
 
@@ -123,6 +124,13 @@ def test_zero_and_missing_weights_drop_rows(data):
         ("y ~ t", {"t": ["(1.5)", "(2.5)", "(3)", "4"] * 10}, "numbers as text"),
         ("y ~ t", {"t": ["0", "1"] * 18 + ["?", "-", "n.a.", "?"]}, "numbers as text"),
         ("y ~ I(x^2)", {}, r"write \*\*"),
+        ("y - x ~ code", {}, r"I\(after - before\)"),
+        ("y - 40 ~ code", {}, "not arithmetic"),
+        ("y*y ~ code", {}, "not arithmetic"),
+        ("y ~ . - Group", {}, "removes 'Group'"),
+        ("y ~ x - code", {}, r"removes 'code'.*I\(a - b\)"),
+        ("y ~ C(x.where(x < 0))", {}, "no value in the row labelled 0"),
+        ("y ~ group.map(lambda g: g if g < 'c' else None)", {}, "no value in the row labelled 2"),
     ],
 )
 def test_traps_in_fitting(data, formula, columns, message):
@@ -150,10 +158,52 @@ def test_traps_in_predicting(data, formula, new, message):
         fit.predict(new)
 
 
-def test_an_identifier_is_refused_at_once():
+@pytest.mark.parametrize("term", ["id", "id.str.upper()", "C(id.str.strip())"])
+def test_an_identifier_is_refused_at_once(term):
     data = pd.DataFrame({"id": [f"row{i}" for i in range(100_000)], "y": 1.0})
     with pytest.raises(ValueError, match="100,000 levels.*2,000.*identifier"):
-        clm.lm("y ~ id", data)
+        clm.lm(f"y ~ {term}", data)
+
+
+def test_too_many_indicators_are_refused_at_once():
+    data = pd.DataFrame({"zip": np.arange(400_000) % 1900, "y": 1.0})
+    with pytest.raises(ValueError, match="500,000,000 values.*from_chunks"):
+        clm.lm("y ~ C(zip)", data)
+
+
+def test_removing_terms(data):
+    fit = clm.lm("log(y + 9) ~ . - y - code - x - flag - 1", data, weights="code")
+    assert fit.names == ["group[a]", "group[b]", "group[c]"]
+
+
+@pytest.mark.parametrize("trained", [bool, int, float])
+@pytest.mark.parametrize("given", [bool, int, float])
+@pytest.mark.parametrize("term", ["flag", "C(flag)", "I(flag + flag)", "kept"])
+def test_truths_and_ones_are_the_same(data, trained, given, term):
+    typed = data.astype({"flag": trained})
+    fit = clm.lm(f"y ~ {term}", typed.assign(kept=typed["flag"].astype("category")))
+    new = np.array([0, 1], dtype=given)
+    assert_allclose(
+        fit.predict({"flag": new, "kept": new})["mean"], data.groupby("flag")["y"].mean()
+    )
+
+
+def test_truths_add_up(data):
+    fit = clm.lm(
+        "y ~ I(flag + (x > 20) + (code > 1)) + I(flag & ~(x > 20)) + I(flag - (x > 9))", data
+    )
+    flag, x, code = (data[name].astype(int) for name in ["flag", "x", "code"])
+    assert_allclose(fit.X[:, 1], flag + (x > 20) + (code > 1))
+    assert_allclose(fit.X[:, 2], flag * (x <= 20))
+    assert_allclose(fit.X[:, 3], flag - (x > 9))
+
+
+def test_a_column_passed_as_context_is_refused(data):
+    with pytest.raises(ValueError, match="Make it a column"):
+        clm.lm("y ~ I(v * x)", data.sort_values("x"), context={"v": data["code"]})
+    doses = pd.Series({"a": 1.0, "b": 2.0, "c": 7.0})
+    fit = clm.lm("y ~ group.map(doses)", data, context={"doses": doses})
+    assert_allclose(fit.X[:4, 1], [1, 2, 7, 1])
 
 
 @pytest.mark.parametrize(
@@ -177,6 +227,11 @@ def test_labels_of_mixed_type_and_codes_used_twice(data):
     mixed = data.assign(group=[1, "a", "b", "10 mg"] * 10)
     fit = clm.lm("y ~ group + C(code) + x:code", mixed)
     assert_allclose(fit.predict(mixed), fit.predict())
+
+
+def test_a_few_amounts_with_units_are_pointed_out(data):
+    with pytest.warns(UserWarning, match="'5 mg', which count as categories"):
+        clm.lm("y ~ dose", data.assign(dose=["5 mg", "10 mg"] * 20))
 
 
 def test_a_single_level_is_pointed_out(data):

@@ -2,6 +2,7 @@ import pickle
 import subprocess
 import sys
 
+import mpmath as mp
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -156,6 +157,20 @@ def test_discount_scales_precision_alpha_and_beta():
     assert_allclose(faded.mu, [4 / 5, 19 / 15])
     assert_allclose(faded.precision, [[2, 1.5], [1.5, 3]])
     assert_allclose([faded.alpha, faded.beta], [7 / 4, 71 / 60])
+
+
+@pytest.mark.parametrize("factor", [0.5, 0.9])
+def test_a_column_that_goes_quiet_is_right_until_it_is_refused(factor):
+    belief = NormalInverseGamma([0, 0, 0], 1, 2, 1)
+    with mp.workdps(300), pytest.raises(ValueError, match="coefficients at 2.*no recent row"):
+        precision, pull = mp.eye(3), mp.zeros(3, 1)
+        for i in range(16_000):
+            row = [1, i % 3, float(i == 0)]
+            belief = belief.discount(factor).update(row, i % 5)
+            x = mp.matrix(row)
+            precision, pull = factor * precision + x * x.T, factor * pull + x * (i % 5)
+            if i % 50 == 0:
+                assert_allclose(belief.mu, list(map(float, precision**-1 * pull)), atol=1e-9)
 
 
 def test_a_singular_precision_is_flat_in_its_null_space(rng):

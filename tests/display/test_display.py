@@ -83,6 +83,48 @@ def test_adjusted_points_differ_from_the_line_by_their_residuals(penguin_fit):
     assert_allclose(gaps, penguin_fit.y - penguin_fit.X @ penguin_fit.posterior.mu)
 
 
+@pytest.mark.parametrize("as_prior", [True, False])
+def test_a_sequential_fit_draws_its_own_rows(line, as_prior):
+    more = {"x": [100, 101, 103], "y": [200, 203, 205]}
+    fit = clm.lm("y ~ x", more, line) if as_prior else line.update(more)
+    wanted = [more[name] if as_prior else LINE[name] + more[name] for name in "xy"]
+    assert_allclose(clm.plot.predictive(fit).lines[1].get_data(), wanted)
+    assert_allclose(clm.plot.updating(fit)[1, -1].lines[1].get_data(), wanted)
+
+
+def test_groups_are_compared_at_the_same_other_values(penguin_fit):
+    female, _, male, _ = clm.plot.predictive(penguin_fit, "species", by="sex").lines
+    effect = penguin_fit.contrast("sex[T.male]").mean()
+    assert_allclose(male.get_ydata() - female.get_ydata(), effect)
+
+
+def test_the_band_follows_weights_that_follow_x(rng):
+    data = clm.datasets.load("engel")
+    fit = clm.lm("foodexp ~ income", data, weights=data["income"] ** -2)
+    band = clm.plot.predictive(fit).collections[0].get_paths()[0].vertices
+    assert band[:, 1].max() == pytest.approx(fit.predict()["upper"].max())
+    unrelated = clm.lm("foodexp ~ income", data, weights=rng.random(len(data)))
+    assert "median weight" in clm.plot.predictive(unrelated).get_title()
+
+
+def test_a_prior_off_the_axis_is_pointed_to():
+    prior = clm.priors.normal({"income": (2, 0.1)}, noise=(100, 3))
+    fit = clm.lm("foodexp ~ income", clm.datasets.load("engel"), prior)
+    assert clm.plot.posterior(fit, "income").texts[0].get_text() == "prior median 2 →"
+
+
+def test_rows_sorted_by_group_are_pointed_out(penguin_fit):
+    with pytest.warns(UserWarning, match="Shuffle"):
+        clm.plot.updating(penguin_fit)
+    with pytest.raises(ValueError, match="one Axes"):
+        clm.plot.posterior(penguin_fit, ax=plt.subplots(2)[1])
+
+
+def test_explain_shows_the_shift_for_flat_directions():
+    steps = str(clm.explain(clm.lm("y ~ x", LINE)))
+    assert "InvGamma(alpha_0 + k/2, beta_0)\n   k (flat directions) = 2\n   alpha_0 = -1" in steps
+
+
 def test_regions_hold_their_probability(line):
     axes = clm.plot.updating(line)
     assert [ax.get_title() for ax in axes[0, [0, -1]]] == ["prior", "after 3 rows"]

@@ -28,7 +28,20 @@ def panel(ax: Axes | None, height: float = 4.2) -> Axes:
     if ax is None:
         ax = plt.subplots(figsize=(7, height), layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
+    if not isinstance(ax, Axes):
+        raise ValueError(
+            f"ax must be one Axes, not {type(ax).__name__}. Give one, such as axes[0]."
+        )
     return ax
+
+
+def panels(count: int, ax: Axes | None) -> np.ndarray:
+    """Return an array of `count` axes, one for each density."""
+    if ax is None and count > 1:
+        return grid(count)
+    if count > 1:
+        raise ValueError("One ax holds one density. Give one name, or leave ax out.")
+    return np.array([panel(ax)])
 
 
 def rows_panel(ax: Axes | None, names: Sequence[str]) -> Axes:
@@ -56,8 +69,11 @@ def grid(count: int, columns: int | None = None, **shared: Any) -> np.ndarray:
     return flat[:count]
 
 
-def legend_above(axes: np.ndarray) -> None:
-    """Put one legend over a grid."""
+def legend(axes: np.ndarray) -> None:
+    """Put one legend over a grid, or inside a single panel."""
+    if len(axes) == 1:
+        axes[0].legend(frameon=False)
+        return
     handles: dict[str, Any] = {}
     for ax in axes:
         artists, names = ax.get_legend_handles_labels()

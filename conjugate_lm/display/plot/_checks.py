@@ -96,7 +96,9 @@ def calibration(subject: Fit | LeaveOneOut, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def cross_check(report: CrossCheck, names: str | Sequence[str] | None = None) -> np.ndarray:
+def cross_check(
+    report: CrossCheck, names: str | Sequence[str] | None = None, *, ax: Axes | None = None
+) -> np.ndarray:
     """Draw the exact densities over histograms of PyMC's draws.
 
     Parameters
@@ -104,6 +106,8 @@ def cross_check(report: CrossCheck, names: str | Sequence[str] | None = None) ->
     report : the result of `clm.cross_check`
     names : str or list of str, optional
         The parameters to show; all by default.
+    ax : Axes, optional
+        For one parameter.
 
     Returns
     -------
@@ -117,14 +121,14 @@ def cross_check(report: CrossCheck, names: str | Sequence[str] | None = None) ->
     known = parameter_names(report.posterior, sampled["coefficient"].to_numpy().tolist())
     draws = np.dstack([sampled["coef"], sampled["sigma"]])
     shown = canvas.chosen(names, known)
-    axes = canvas.grid(len(shown))
-    for name, ax in zip(shown, axes):
+    axes = canvas.panels(len(shown), ax)
+    for name, each in zip(shown, axes):
         exact, values = marginal(report.posterior, known.index(name)), draws[..., known.index(name)]
         ends = [*exact.ppf([0.002, 0.998]), *np.quantile(values, [0.002, 0.998])]
         x = np.linspace(min(ends), max(ends), 281)
         heights = np.histogram(values, x[::7])[0] / values.size / (x[7] - x[0])
-        ax.stairs(heights, x[::7], fill=True, color=canvas.ORANGE, alpha=0.5, label="PyMC draws")
-        ax.plot(x, exact.pdf(x), color=canvas.BLUE, label="exact")
-        ax.set(xlabel=canvas.label(name, 30), yticks=[])
-    canvas.legend_above(axes)
+        each.stairs(heights, x[::7], fill=True, color=canvas.ORANGE, alpha=0.5, label="PyMC draws")
+        each.plot(x, exact.pdf(x), color=canvas.BLUE, label="exact")
+        each.set(xlabel=canvas.label(name, 30), yticks=[])
+    canvas.legend(axes)
     return axes

@@ -96,27 +96,26 @@ def posterior(
     """
     known = parameter_names(require_fit(fit).posterior, fit.names)
     shown, tail = canvas.chosen(names, known), inputs.tail_probability(prob)
-    kind = kind or ("forest" if len(shown) > (1 if ax else _MOST_DENSITIES) else "density")
+    kind = kind or ("forest" if len(shown) > (_MOST_DENSITIES if ax is None else 1) else "density")
     inputs.choice("kind", kind, ["density", "forest"])
     if kind == "forest":
         return _forest(fit, fit.names if names is None else shown, prob, ax)
-    if ax and len(shown) > 1:
-        raise ValueError("One ax holds one density. Give one name, or use kind='forest'.")
-    axes = canvas.grid(len(shown)) if len(shown) > 1 else np.array([canvas.panel(ax)])
+    axes = canvas.panels(len(shown), ax)
     for name, each in zip(shown, axes):
         j = known.index(name)
         _density(each, marginal(fit.posterior, j), _prior_marginal(fit.prior, j), prob, tail)
         each.set(xlabel=canvas.label(name, 30), yticks=[])
     axes[0].set_ylabel("density")
-    if len(shown) > 1:
-        canvas.legend_above(axes)
-        return axes
-    axes[0].legend(frameon=False)
-    return axes[0]
+    canvas.legend(axes)
+    return axes if len(shown) > 1 else axes[0]
 
 
 def _density(ax: Axes, after: Any, before: Any, prob: float, tail: float) -> None:
-    low, high = after.ppf([min(tail, 0.002), 1 - min(tail, 0.002)])
+    inner = np.linspace(*after.ppf([tail, 1 - tail]))
+    # Heavy tails would squeeze the bulk into a spike.
+    bulk = after.ppf([min(tail, 0.025), 1 - min(tail, 0.025)])
+    limits = bulk + np.ptp(bulk) * np.array([-0.4, 0.4])
+    low, high = after.ppf([min(tail, 0.002), 1 - min(tail, 0.002)]).clip(*limits)
     x = np.linspace(low, high, 300)
     if before is None:
         ax.plot([], [], " ", label="(an improper prior has no curve)")
@@ -125,11 +124,22 @@ def _density(ax: Axes, after: Any, before: Any, prob: float, tail: float) -> Non
         ends = before.ppf([0.1, 0.9]).clip(low - 2 * (high - low), high + 2 * (high - low))
         x = np.union1d(x, np.linspace(min(low, ends[0]), max(high, ends[1]), 300))
         ax.plot(x, before.pdf(x), "--", color=canvas.ORANGE, label="prior")
+        _point_to(ax, before.ppf([0.5]).item(), x)
     ax.plot(x, after.pdf(x), color=canvas.BLUE, label="posterior")
-    inner = np.linspace(*after.ppf([tail, 1 - tail]))
     band = f"{100 * prob:g}% interval"
     ax.fill_between(inner, after.pdf(inner), color=canvas.BLUE, alpha=0.2, lw=0, label=band)
     ax.set_ylim(bottom=0)
+
+
+def _point_to(ax: Axes, median: float, shown: Array) -> None:
+    """Say where a prior lies, if that is off the axis."""
+    if not shown[0] <= median <= shown[-1]:
+        right, text = median > shown[-1], f"prior median {median:.3g}"
+        style: dict[str, Any] = {"color": canvas.ORANGE, "ha": "right" if right else "left"}
+        text = f"{text} →" if right else f"← {text}"
+        ax.text(
+            0.5 + (right - 0.5) * 0.97, 0.5, text, transform=ax.transAxes, size="small", **style
+        )
 
 
 def _forest(fit: Fit, names: list[str], prob: float, ax: Axes | None) -> Axes:

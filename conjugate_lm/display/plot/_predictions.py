@@ -33,7 +33,7 @@ def positions(design: Design, x: str, values: Any) -> np.ndarray:
 
 
 def _levels(design: Design, column: str) -> list[Any]:
-    return list(design.predictors.training[column].drop_duplicates().sort_values())
+    return list(design.columns[column].drop_duplicates().sort_values())
 
 
 def label_axes(ax: Axes, design: Design, x: str, width: int = 50) -> None:
@@ -48,21 +48,36 @@ def label_axes(ax: Axes, design: Design, x: str, width: int = 50) -> None:
 def _typical_rows(design: Design, rows: np.ndarray, x: str, along: Any) -> Array:
     """Encode values of x, with the other predictors at values typical of `rows`."""
     side, typical = design.predictors, {}
-    for name, column in side.training.items():
+    for name, column in design.columns.items():
         if side.is_categorical(name):
             # Ranked in the whole data, so that groups are compared at the same level.
             ranked = column.value_counts().index
             typical[name] = ranked[ranked.isin(column[rows])][0]
         else:
-            typical[name] = column[rows].median()
+            held = column[rows] if column[rows].nunique() == 1 else column
+            typical[name] = held.quantile(interpolation="lower")
     return side.encode(pd.DataFrame(typical | {x: along}))
+
+
+def _weights_by_position(design: Design, x: str) -> pd.Series | None:
+    """Return the weight at each position on the axis, if x alone sets it smoothly."""
+    groups = pd.Series(design.precisions).groupby(positions(design, x, design.columns[x]))
+    each = groups.first()
+    steady = each.is_monotonic_increasing or each.is_monotonic_decreasing
+    follows = (groups.nunique() == 1).all() and (steady or design.predictors.is_categorical(x))
+    return each if follows else None
+
+
+def _typical_weights(design: Design, rows: np.ndarray, x: str, at: np.ndarray) -> Array:
+    each = _weights_by_position(design, x)
+    if each is None:
+        return np.full(len(at), np.median(design.precisions[rows]))
+    return np.interp(at, each.index, each**-0.5) ** -2
 
 
 def adjusted_response(fit: Fit, rows: np.ndarray, x: str) -> Array:
     """Return y as the fit says it would be with the other predictors at their typical values."""
-    typical = _typical_rows(
-        fit._design, rows, x, fit._design.predictors.training[x].to_numpy()[rows]
-    )
+    typical = _typical_rows(fit._design, rows, x, fit._design.columns[x].to_numpy()[rows])
     return fit.y[rows] + (typical - fit.X[rows]) @ fit.posterior.mu
 
 
@@ -78,12 +93,13 @@ def draw_bands(
 ) -> None:
     """Draw the line and both bands over `rows`, with other predictors at their typical values."""
     side = design.predictors
-    frame, discrete = side.training[rows], side.is_categorical(x)
+    frame, discrete = design.columns[rows], side.is_categorical(x)
     along = frame[x].unique() if discrete else np.linspace(frame[x].min(), frame[x].max(), 150)
     X = _typical_rows(design, rows, x, along)
-    observation = belief.predictive(X, np.median(design.precisions[rows]))
+    at = positions(design, x, along)
+    observation = belief.predictive(X, _typical_weights(design, rows, x, at))
     mean, *ends = tables.intervals(belief.linear(X), observation, prob)
-    at = positions(design, x, along) + dodge
+    at = at + dodge
     if discrete:
         ax.vlines(at, *ends[2:], color=colour, alpha=0.2, lw=14)
         ax.vlines(at, *ends[:2], color=colour, alpha=0.45, lw=14)
@@ -106,7 +122,8 @@ def predictive(
 ) -> Axes:
     """Draw the data, with a credible band for the line and a wider band for new observations.
 
-    Other predictors are held at their median or most common level, and weights at their median.
+    Other predictors are held at their median or most common level. Weights follow `x` if it alone
+    sets them, and are otherwise held at their median.
 
     Parameters
     ----------
@@ -132,14 +149,14 @@ def predictive(
     if by is not None:
         if by == x or by not in side.columns:
             raise ValueError(f"by={by!r} must be a predictor in the formula, other than x={x!r}.")
-        groups = {level: (side.training[by] == level).to_numpy() for level in _levels(design, by)}
+        groups = {level: (design.columns[by] == level).to_numpy() for level in _levels(design, by)}
         if len(groups) > len(canvas.COLOURS):
             raise ValueError(f"by={by!r} has {len(groups)} values. Choose a column with at most 7.")
     ax, handles = canvas.panel(ax), []
     for i, rows in enumerate(groups.values()):
         dodge = (i - (len(groups) - 1) / 2) * 0.6 / len(groups) * side.is_categorical(x)
         draw_bands(ax, design, belief, x, rows, prob, canvas.COLOURS[i], dodge)
-        at = positions(design, x, side.training[x][rows]) + dodge
+        at = positions(design, x, design.columns[x][rows]) + dodge
         style: dict[str, Any] = {
             "color": canvas.COLOURS[i],
             "markersize": 3.5,
@@ -157,5 +174,7 @@ def predictive(
         title += (
             "\nOther predictors at typical values" + ", and the data adjusted to match" * adjust
         )
+    if fit.weights is not None and _weights_by_position(design, x) is None:
+        title += "\nNew observations have the median weight"
     ax.set_title(title, fontsize="medium")
     return ax

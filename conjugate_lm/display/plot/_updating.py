@@ -1,6 +1,7 @@
 """A belief tightening as rows arrive."""
 
 import bisect
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,7 +33,8 @@ def updating(
 ) -> np.ndarray:
     """Draw the belief after more and more rows: coefficients above, data below.
 
-    Rows come in the order of the data. Other predictors are handled as in `predictive`.
+    Rows come in the order of the data, so shuffle any that are sorted by group. Other
+    predictors are handled as in `predictive`.
 
     Parameters
     ----------
@@ -51,16 +53,21 @@ def updating(
     array of Axes of shape (2, len(steps))
     """
     design = require_fit(fit)._design
-    x, shown = horizontal(design, x), canvas.chosen(names or fit.names[:2], fit.names)
+    x = horizontal(design, x)
+    shown = canvas.chosen(fit.names[:2] if names is None else names, fit.names)
     if len(shown) > 2:
         raise ValueError(f"names has {len(shown)} coefficients. Give one or two.")
-    counts = _default_steps(fit) if steps is None else [inputs.count("steps", n, 0) for n in steps]
+    wanted = _default_steps(fit) if steps is None else np.ravel(steps)
+    counts = [inputs.count("steps", n, 0) for n in wanted]
     beliefs = [_after(fit, n) for n in counts]
     if not counts or max(counts) > fit.n or not all(belief.is_proper for belief in beliefs):
-        raise ValueError(f"steps is {counts}. Give numbers of rows from {_fewest(fit)} to {fit.n}.")
+        raise ValueError(
+            f"steps is {counts}. Give numbers of rows from {_fewest(fit)}, the fewest that make "
+            f"the belief proper, to {fit.n}. If the rows are sorted by group, shuffle them first."
+        )
     axes = canvas.grid(2 * len(counts), len(counts), sharex="row", sharey="row").reshape(2, -1)
     at, columns = (
-        positions(design, x, design.predictors.training[x]),
+        positions(design, x, design.columns[x]),
         list(map(fit.names.index, shown)),
     )
     every = np.ones(fit.n, dtype=bool)
@@ -92,6 +99,11 @@ def _default_steps(fit: Fit) -> list[int]:
         return sorted({0, *np.geomspace(1, fit.n, 3).round().astype(int).tolist()})
     # The very first proper beliefs have tails so heavy that they would dwarf the rest.
     first = min(_fewest(fit) + 3, fit.n)
+    if first > max(fit.n / 2, 2 * len(fit.names) + 3):
+        message = (
+            f"The belief needs {first - 3} rows in this order. Shuffle them to see it tighten."
+        )
+        warnings.warn(message, stacklevel=3)
     return sorted(set(np.geomspace(first, fit.n, 4).round().astype(int).tolist()))
 
 
