@@ -60,8 +60,8 @@ class _Conjugate(BeliefRegressor):
         self,
         X: ArrayLike,
         y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
         *,
+        sample_weight: ArrayLike | None = None,
         weights: ArrayLike | None = None,
     ) -> Self:
         """Update the prior with some rows.
@@ -85,8 +85,8 @@ class _Conjugate(BeliefRegressor):
         self,
         X: ArrayLike,
         y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
         *,
+        sample_weight: ArrayLike | None = None,
         weights: ArrayLike | None = None,
     ) -> Self:
         """Update the posterior so far, which equals one fit on all the rows.

@@ -20,7 +20,8 @@ def solve_path(
     """Check the options, and solve at each alpha in turn."""
     share, penalties = inputs.number("l1_ratio", l1_ratio, 0, 1), data.weight * alphas
     limits = inputs.number("tol", tol, 0), inputs.count("max_iter", max_iter)
-    return elastic_net(data.A, data.b, share * penalties, (1 - share) * penalties, *limits, polish)
+    l1s, l2s = share * penalties, (1 - share) * penalties
+    return elastic_net(data.A, data.b, l1s, l2s, *limits, polish, data.norms)
 
 
 def alpha_grid(data: Reduced, alphas: int | ArrayLike, l1_ratio: float, eps: float) -> Array:

@@ -80,6 +80,8 @@ class ElasticNetCV(Sparse):
         ]
         folds = Folds(X, y, read_weights(sample_weight, len(y)), self.fit_intercept, splits)
         ratios = inputs.finite_array("l1_ratio", self.l1_ratio).ravel()
+        if not len(ratios):
+            raise ValueError("l1_ratio is empty. Give a number from 0 to 1, or several.")
         grids = np.array(
             [alpha_grid(folds.whole, self.alphas, ratio, self.eps) for ratio in ratios]
         )

@@ -115,6 +115,12 @@ class BayesianRidge(BeliefRegressor):
         check_is_fitted(self, "coef_")
         # Built on request, since for wide data it is much larger than the data.
         if not self._built:
+            if self._prune_at() and 2 * len(self.coef_) > self._data.weight:
+                warnings.warn(
+                    "With fewer than two rows for each column, ARD fits the noise, so its error "
+                    "bars are too narrow. Use BayesianRidge for intervals.",
+                    stacklevel=2,
+                )
             self._built.append(NormalKnownVariance._from_factor(self._factor(), self.alpha_**-0.5))
         return self._built[0]
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, r2_score
 
 from conjugate_lm.core import inputs
 from conjugate_lm.core.inputs import Array
@@ -24,6 +24,7 @@ from conjugate_lm.solvers.gradient_descent import gradient_descent
 from conjugate_lm.solvers.irls import GLMFit, Objective, irls
 
 _MOST_NEWTON_STEPS = 1000
+_STALLED = 0.01
 
 
 class _Likelihood(HasBeta):
@@ -104,15 +105,8 @@ class GeneralizedLinearModel(RegressorMixin, _Likelihood):
         """
         inputs.choice("link", self.link, FAMILIES)
         X, y = self._read(X, y)
+        self._require_range(y, trials)
         family, trials = FAMILIES[self.link], self._trials(trials, len(y))
-        outside = (y < family.bounds[0]) | ((y > trials) & (self.link == "logit"))
-        if outside.any():
-            row = int(outside.argmax())
-            wanted = "at least 0" if self.link == "log" else f"between 0 and {trials[row]:g}"
-            raise ValueError(
-                f"y is {y[row]:g} at row {row}, but the {self.link} link needs it {wanted}. "
-                "Check the link; for counts of successes, give trials=."
-            )
         weights = weights_or_ones(weights_or_ones(sample_weight, len(y)) * trials, len(y), "trials")
         y = y / np.where(trials > 0, trials, 1)
         if self.link == "logit" and y[weights > 0].mean() in (0, 1):
@@ -139,6 +133,31 @@ class GeneralizedLinearModel(RegressorMixin, _Likelihood):
         return FAMILIES[self.link].mean(eta + _offset(offset, len(eta))) * self._trials(
             trials, len(eta)
         )
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+    ) -> float:
+        """Return the R² of `predict`. The arguments are those of `fit`."""
+        predicted = self.predict(X, offset, trials)
+        self._require_range(inputs.response(y, len(predicted))[:, 0], trials)
+        return r2_score(y, predicted, sample_weight=sample_weight)
+
+    def _require_range(self, y: Array, trials: ArrayLike | None) -> None:
+        most = self._trials(trials, len(y))
+        outside = (y < FAMILIES[self.link].bounds[0]) | ((y > most) & (self.link == "logit"))
+        if outside.any():
+            row = int(outside.argmax())
+            wanted = "at least 0" if self.link == "log" else f"between 0 and {most[row]:g}"
+            raise ValueError(
+                f"y is {y[row]:g} at row {row}, but the {self.link} link needs it {wanted}. "
+                "Check the link; for counts of successes, give trials=."
+            )
 
     def _trials(self, trials: ArrayLike | None, rows: int) -> Array:
         if trials is not None and self.link != "logit":
@@ -240,7 +259,7 @@ class LogisticRegression(ClassifierMixin, _Likelihood):
         inputs.choice("penalty", self.penalty, ["l1", "l2"])
         inputs.choice("solver", self.solver, ["newton", "gd"])
         tol, steps = inputs.number("tol", tol, 0), inputs.count("max_iter", max_iter)
-        gamma = inputs.number("gamma", self.gamma, 0)
+        lr, gamma = inputs.positive("lr", lr), inputs.number("gamma", self.gamma, 0)
         X, y = self._read(X, y, y_numeric=False)
         weights = weights_or_ones(sample_weight, len(y))
         classes = np.unique(y[weights > 0])
@@ -256,13 +275,21 @@ class LogisticRegression(ClassifierMixin, _Likelihood):
             X, second, weights, offset, FAMILIES["logit"], self.fit_intercept, l1, l2
         )
         if self.solver == "newton":
-            fit = irls(objective, tol, min(steps, _MOST_NEWTON_STEPS))
+            self._keep(irls(objective, tol, min(steps, _MOST_NEWTON_STEPS)))
         else:
-            fit = gradient_descent(objective, inputs.positive("lr", lr), tol, steps)
-            # Descent stalls long before separation shows, so Newton's method looks for it.
-            fit = fit._replace(separated=not gamma and irls(objective, 1e-7, 100).separated)
+            self._keep_descent(objective, gradient_descent(objective, lr, tol, steps))
         self.classes_ = classes
-        return self._keep(fit)
+        return self
+
+    def _keep_descent(self, objective: Objective, descent: GLMFit) -> None:
+        # Small steps stall far from the optimum, and hide separation. Newton's method shows both.
+        newton = irls(objective, 1e-7, 100)
+        self._keep(descent._replace(separated=newton.separated))
+        reached, best = (objective.at(f.beta, objective.linear(f.beta)) for f in (descent, newton))
+        if self.converged_ and reached.value - best.value > _STALLED * objective.weights.sum():
+            self.converged_ = False
+            message = "Gradient descent stalled. Raise lr, lower tol, or use solver='newton'."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Return the log odds of ``classes_[1]``, of shape (m,), for X of shape (m, p)."""
@@ -275,6 +302,10 @@ class LogisticRegression(ClassifierMixin, _Likelihood):
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return both classes' probabilities, of shape (m, 2), for X of shape (m, p)."""
         return special.expit(np.outer(self._linear(X), [-1, 1]))
+
+    def predict_log_proba(self, X: ArrayLike) -> Array:
+        """Return the logs of `predict_proba`, of shape (m, 2), for X of shape (m, p)."""
+        return special.log_expit(np.outer(self._linear(X), [-1, 1]))
 
     def classify(self, X: ArrayLike) -> Data:
         """Return the more probable label, of shape (m,), for X of shape (m, p)."""

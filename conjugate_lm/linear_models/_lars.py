@@ -17,7 +17,7 @@ def _follow(data: Reduced, method: str, alpha: float, max_features: int | None) 
         data.A.shape[1] if max_features is None else inputs.count("max_features", max_features, 0)
     )
     floor = inputs.number("alpha", alpha, 0) * data.weight
-    knots = least_angle(data.A, data.b, method == "lasso", floor, most)
+    knots = least_angle(data.A, data.b, method == "lasso", floor, most, data.norms)
     note_convergence(knots.finished, "LARS", "Drop nearly identical columns, or use Lasso.")
     return knots._replace(levels=knots.levels / data.weight)
 
@@ -128,5 +128,6 @@ def lars_path(
     active : list of int
     coefs : ndarray of shape (p, knots)
     """
-    knots = _follow(reduce_arrays(X, y), method, alpha_min, max_features)
+    floor = inputs.number("alpha_min", alpha_min, 0)
+    knots = _follow(reduce_arrays(X, y), method, floor, max_features)
     return knots.levels, knots.active, knots.coefs

@@ -89,9 +89,11 @@ class LinearRegression(_ManyTargets):
         -------
         self
         """
-        if hasattr(self, "coef_") and np.shape(X) == (self.n_features_in_,):
+        if np.ndim(X) == 1 and (
+            np.size(y) == 1 or np.size(X) == getattr(self, "n_features_in_", 0)
+        ):
             X = X.to_frame().T if hasattr(X, "to_frame") else np.reshape(X, (1, -1))
-            y = np.reshape(y, (1, *self.coef_.shape[:-1]))
+            y = np.reshape(y, (1, -1) if np.size(y) > 1 else 1)
         return self._learn(getattr(self, "_factor", None), X, y, weights, sample_weight)
 
     def _learn(self, earlier: Factor | None, X: Any, y: Any, weights: Any, counts: Any) -> Self:

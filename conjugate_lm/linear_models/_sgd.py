@@ -36,6 +36,7 @@ class _SGD(LinearModel):
     def _options(self, once: bool) -> tuple[Settings, Schedule]:
         inputs.choice("loss", self.loss, self._losses)
         inputs.choice("learning_rate", self.learning_rate, SCHEDULES)
+        inputs.choice("shuffle", self.shuffle, [True, False])
         ratio = inputs.number("l1_ratio", self.l1_ratio, 0, 1)
         shares = {"l2": (0, 1), "l1": (1, 0), "elasticnet": (ratio, 1 - ratio), None: (0, 0)}
         inputs.choice("penalty", self.penalty, shares)
@@ -102,7 +103,8 @@ class SGDRegressor(RegressorMixin, _SGD):
     max_iter : int, default 1000
         Most epochs.
     tol : float or None, default 1e-3
-        Stop after `n_iter_no_change` epochs that lower the objective by less. None runs them all.
+        Stop after `n_iter_no_change` epochs that lower the objective by less. That can be well
+        short of the optimum if `alpha` is small. None runs every epoch.
     shuffle : bool, default True
     epsilon : float, default 0.1
         Where Huber's loss turns linear, or the insensitive loss starts.

@@ -23,11 +23,19 @@ class Path(NamedTuple):
 
 
 def elastic_net(
-    A: Array, b: Array, l1s: Array, l2s: Array, tol: float, max_iter: int, polish: bool = True
+    A: Array,
+    b: Array,
+    l1s: Array,
+    l2s: Array,
+    tol: float,
+    max_iter: int,
+    polish: bool = True,
+    uncentred: Array | None = None,
 ) -> Path:
     """Minimise ½‖b − A w‖² + l1·‖w‖₁ + ½·l2·‖w‖² for each pair, to a gap of tol·‖b‖².
 
-    `polish` ends each with an exact solve on the support.
+    `polish` ends each with an exact solve on the support. `uncentred` holds the columns' norms
+    before any centring, which decide their rank where there is no penalty.
     """
     (rows, p), b = A.shape, np.ascontiguousarray(b)
     total = float(b @ b)
@@ -39,7 +47,7 @@ def elastic_net(
     coefs, sweeps, gaps = np.empty((p, len(l1s))), np.ones(len(l1s), int), np.zeros(len(l1s))
     for i, (l1, l2) in enumerate(zip(l1s, l2s)):
         if l1 == 0:
-            exact = ridge(A, b[:, None], l2) if l2 else least_squares(A, b[:, None])
+            exact = ridge(A, b[:, None], l2) if l2 else least_squares(A, b[:, None], uncentred)
             w = exact.coef[:, 0].copy()
         elif rows >= p:
             sweeps[i], gaps[i] = descend_gram(

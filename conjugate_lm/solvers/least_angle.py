@@ -29,8 +29,8 @@ class Knots(NamedTuple):
 class _ActiveSet:
     """Some columns of A, and their QR decomposition."""
 
-    def __init__(self, A: Array, members: list[int]) -> None:
-        self.A, self.members = A, members
+    def __init__(self, A: Array, sizes: Array, members: list[int]) -> None:
+        self.A, self.sizes, self.members = A, sizes, members
         self.q, self.r = np.linalg.qr(A[:, members])
 
     def remainder(self, vectors: Array) -> Array:
@@ -38,22 +38,33 @@ class _ActiveSet:
             vectors = vectors - self.q @ (self.q.T @ vectors)
         return vectors
 
+    def rounding(self, columns: int | np.ndarray) -> Array:
+        """Return what rounding may leave of columns that the members span."""
+        combinations = np.abs(solve(self.r, self.q.T @ self.A[:, columns]))
+        return RANK_TOLERANCE * (self.sizes[columns] + self.sizes[self.members] @ combinations)
+
     def add(self, j: int) -> None:
         """Add a column, unless the members already span it."""
         column = self.A[:, j]
         rest = self.remainder(column)
         length = np.linalg.norm(rest)
-        if length > 100 * RANK_TOLERANCE * np.linalg.norm(column):
+        if length > self.rounding(j):
             self.q, self.r = np.column_stack([self.q, rest / length]), np.pad(self.r, (0, 1))
             self.r[:, -1] = self.q.T @ column
             self.members.append(j)
 
 
-def least_angle(A: Array, b: Array, lasso: bool, floor: float, max_features: int) -> Knots:
-    """Follow the path from zero until the level reaches `floor` or the active set is full."""
+def least_angle(
+    A: Array, b: Array, lasso: bool, floor: float, max_features: int, uncentred: Array | float = 0
+) -> Knots:
+    """Follow the path from zero until the level reaches `floor` or the active set is full.
+
+    `uncentred` holds the columns' norms before any centring, which set their rounding errors.
+    """
     p, norms = A.shape[1], column_norms(A)
+    sizes = np.maximum(100 * norms, uncentred)
     noise = RANK_TOLERANCE * np.linalg.norm(b)
-    correlation, active = A.T @ b, _ActiveSet(A, [])
+    correlation, active = A.T @ b, _ActiveSet(A, sizes, [])
     correlation[np.abs(correlation) <= noise * norms] = 0.0
     level = float(np.abs(correlation).max())
     signs, tied = np.sign(correlation), np.abs(correlation) >= level * _TIE
@@ -94,7 +105,7 @@ def least_angle(A: Array, b: Array, lasso: bool, floor: float, max_features: int
         tied = arrived | (np.abs(correlation) >= level * _TIE)
         signs = np.where(np.isin(np.arange(p), members), signs, np.sign(correlation))
         if arrived[members].any():
-            active = _ActiveSet(A, [j for j in members if not arrived[j]])
+            active = _ActiveSet(A, sizes, [j for j in members if not arrived[j]])
     else:
         finished = False
     return Knots(
@@ -107,7 +118,7 @@ def _admissible(
 ) -> np.ndarray:
     """Choose the tied columns whose slopes would grow with the sign of their correlation."""
     columns = active.remainder(active.A[:, tied] * scale[tied])
-    outside = column_norms(columns) > 100 * RANK_TOLERANCE
+    outside = column_norms(columns) > active.rounding(tied) * np.abs(scale[tied])
     if not outside.any():
         return tied[outside]
     return tied[outside][nnls(columns[:, outside], active.remainder(b))[0] > noise]

@@ -33,6 +33,8 @@ class Learner:
     paid: Array
     scalars: Array
     steps: int = 0
+    # The total loss that predicting 0 would have had, over all steps.
+    idle_loss: float = 0.0
 
     @classmethod
     def blank(cls, p: int) -> "Learner":
@@ -79,10 +81,12 @@ def train(
         state = learner.coef, learner.paid, learner.scalars
         loss = epoch(*rows, y[order], order, rates, settings, *state) / n
         learner.steps += n
+        learner.idle_loss += n * baseline
         with np.errstate(over="ignore", invalid="ignore"):
             size = np.abs(learner.coef)
             value = loss + settings.l1 * size.sum() + settings.l2 * (size**2).sum() / 2
-        exploded = settings.loss == SQUARED and value > 1e8 * baseline > 0
+        # One small batch may have targets near 0, so the whole stream sets the scale.
+        exploded = settings.loss == SQUARED and value > 1e8 * learner.idle_loss / learner.steps
         if exploded or not np.isfinite(value + learner.scalars[0]):
             raise ValueError(
                 f"SGD diverged in epoch {epochs}. Scale the columns, for example with "

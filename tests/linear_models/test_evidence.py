@@ -53,6 +53,7 @@ def test_ard_agrees_with_scikit_learn(real):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-5, err_msg=name)
 
 
+@pytest.mark.filterwarnings("ignore:.*too narrow")
 def test_wide_ard_reaches_a_fixed_point(wide):
     model = lm.ARDRegression(20_000, 1e-9).fit(*wide)
     kept = model.coef_ != 0
@@ -70,3 +71,8 @@ def test_ard_warns_when_units_cause_pruning(rng):
     x = rng.normal(size=(100, 1))
     with pytest.warns(UserWarning, match="clearly not zero"):
         lm.ARDRegression().fit(1e5 * x, x[:, 0] + 0.1 * rng.normal(size=100))
+
+
+def test_ard_warns_of_its_error_bars_on_wide_data(wide):
+    with pytest.warns(UserWarning, match="too narrow"):
+        lm.ARDRegression(n_iter=3000).fit(*wide).predict(wide[0], return_std=True)

@@ -131,3 +131,19 @@ def test_l1_is_optimal_on_columns_far_from_zero(rng, shift, p):
     pull, slack = design.T @ (y - expit(design @ beta)), 1e-13 * shift**2
     assert_allclose(pull[beta != 0], np.sign(beta[beta != 0]), atol=slack)
     assert np.abs(pull).max() <= 1 + slack
+
+
+def test_descent_that_stalls_does_not_claim_to_converge():
+    X, y = [[-1]] * 4 + [[1]] * 4, [0, 0, 0, 1, 0, 1, 1, 1]
+    with pytest.warns(ConvergenceWarning, match="Raise lr"):
+        assert not lm.LogisticRegression(solver="gd").fit(X, y, lr=1e-7).converged_
+    with pytest.raises(ValueError, match="lr must be a single"):
+        lm.LogisticRegression().fit(X, y, np.ones(8))
+
+
+def test_counts_of_successes_are_scored_with_their_trials():
+    X, y, trials = [[0], [0], [1], [1]], [1, 3, 6, 8], 10
+    model = lm.GeneralizedLinearModel("logit").fit(X, y, trials=trials)
+    assert model.score(X, y, trials=trials) == pytest.approx(1 - 4 / 29)
+    with pytest.raises(ValueError, match="give trials="):
+        model.score(X, y)

@@ -116,3 +116,12 @@ def test_streaming_a_labelled_row_and_a_weightless_batch(penguins):
 def test_a_column_target_gives_a_column_beta():
     for model in (lm.RidgeRegression(), lm.BayesianLinearRegressionKnownVariance()):
         assert_allclose(model.fit(X3, np.c_[Y3]).beta, [[4 / 5], [19 / 15]])
+
+
+def test_update_takes_single_rows_from_the_start():
+    model = lm.LinearRegression()
+    for row, target in ([0, 0], 1), ([1, 0], 3), ([0, 1], 4):
+        model.update(row, target)
+    assert_allclose(model.beta, [1, 2, 3])
+    with pytest.raises(ValueError, match="has 1 targets"):
+        model.update([1, 1], [1, 2, 3])

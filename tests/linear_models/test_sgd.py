@@ -72,6 +72,14 @@ def test_a_column_far_from_zero_is_no_obstacle(rows):
     assert lm.SGDRegressor(random_state=0).fit(X + 1000, y).score(X + 1000, y) > 0.7
 
 
+def test_divergence_is_judged_on_the_whole_streams_scale(rows):
+    X, y = rows
+    model = lm.SGDRegressor(random_state=0).fit(X, y)
+    assert model.partial_fit(np.eye(1, 6), [1e-9]).score(X, y) > 0.7
+    with pytest.raises(ValueError, match="diverged"):
+        model.partial_fit(X[:10] * 1e3, np.zeros(10))
+
+
 def test_divergence_is_an_error_and_loses_nothing(rows):
     X, y = rows
     model = lm.SGDRegressor(random_state=0).fit(X, y)

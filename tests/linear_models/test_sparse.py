@@ -127,3 +127,15 @@ def test_max_features_limits_the_path(wide):
     assert model.coef_path_.shape == (200, 4)
     assert not model.coef_path_[:, 0].any()
     assert_allclose(model.coef_, peer.Lars(n_nonzero_coefs=3).fit(*wide).coef_)
+
+
+@pytest.mark.parametrize("model", [lm.LARS(), lm.LassoLARS(0), lm.Lasso(0)], ids=repr)
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("mean", [1e5, 1.7e9])
+def test_rounding_in_dependent_columns_is_not_fitted(model, seed, mean):
+    rng = np.random.default_rng(seed)
+    start, length = mean + rng.uniform(0, 3600, 100), rng.uniform(0, 10, 100)
+    X, y = np.c_[start, length, start + length], 0.3 * length + rng.normal(size=100)
+    independent = np.c_[np.ones(100), start - mean, length]
+    wanted = independent @ np.linalg.lstsq(independent, y)[0]
+    assert_allclose(model.fit(X, y).predict(X), wanted, atol=1e-5)
