@@ -1,6 +1,7 @@
 """Running a candidate on one trial, and surviving whatever it does."""
 
 import copy
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -35,6 +36,9 @@ def relative_errors(given: Array, wanted: Array) -> Array:
 def attempt(candidate: Callable[..., Any], trial: Trial) -> Attempt:
     """Call the candidate on its own copy of the arguments, and read what it returns."""
     arguments, result = copy.deepcopy(trial.arguments), Attempt(trial, {}, {})
+    if mismatch := _mismatch(list(inspect.signature(candidate).parameters), list(arguments)):
+        result.faults[None] = mismatch
+        return result
     try:
         returned = candidate(*arguments.values())
     except Exception as error:
@@ -56,6 +60,16 @@ def attempt(candidate: Callable[..., Any], trial: Trial) -> Attempt:
     if changed := [n for n, v in arguments.items() if not np.array_equal(v, trial.arguments[n])]:
         result.faults[None] = f"it changed its argument {listing(changed)} in place; work on a copy"
     return result
+
+
+def _mismatch(taken: list[str], given: list[str]) -> str:
+    """Say if the candidate's own names show that it expects other arguments."""
+    passed = f"it is called as candidate({', '.join(given)})"
+    if taken != given and sorted(taken) == sorted(given):
+        return f"{passed}, but names those in another order"
+    if len(taken) == 5 and "sigma" in taken and "sigma" not in given:
+        return f"{passed}; for a known sigma, give model='known-variance'"
+    return ""
 
 
 def _read(key: str, value: Any, trial: Trial) -> Array:

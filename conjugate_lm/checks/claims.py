@@ -59,7 +59,7 @@ class Claim:
             for point in bulk[:3]:
                 held = {n: point[n] for n in self._order[: self._order.index(name)]}
                 for value in self._outlying(name, point, rng):
-                    moved = held | {name: np.broadcast_to(value, self._shapes[name]).astype(float)}
+                    moved = held | {name: np.resize(value, self._shapes[name]).astype(float)}
                     inside = np.isfinite(self.logpdf(point | moved))
                     yield self._draw(rng, moved) if inside else point | moved
 
@@ -88,7 +88,9 @@ class Claim:
             value = np.asarray(distribution.rvs(random_state=rng), dtype=float)
         except ValueError as error:
             raise ValueError(f"The claim for {name!r} has invalid parameters. {error}") from None
-        if value.size == np.prod(shape):
+        if value.size == np.prod(shape) and (
+            value.size == 1 or value.shape[-len(shape) :] == shape
+        ):
             return value.reshape(shape)
         if hasattr(distribution, "ppf") and value.shape == shape[len(shape) - value.ndim :]:
             return distribution.rvs(size=shape, random_state=rng)
@@ -100,7 +102,14 @@ class Claim:
     def _distribution(self, name: str, point: Point) -> Frozen:
         claim = self._claimed[name]
         if not hasattr(claim, "logpdf") and callable(claim):
-            claim = claim(**{parent: point[parent][()] for parent in self._parents[name]})
+            try:
+                claim = claim(**{parent: point[parent][()] for parent in self._parents[name]})
+            except np.linalg.LinAlgError:
+                raise ValueError(
+                    f"The claim for {name!r} has a matrix that is singular, or that scipy takes to "
+                    "be, as it does when scales differ widely. Give a covariance as "
+                    "stats.Covariance.from_cholesky(L); allow_singular=True drops directions."
+                ) from None
         if callable(claim) or not (hasattr(claim, "logpdf") and hasattr(claim, "rvs")):
             raise ValueError(
                 f"The claim for {name!r} is {claim!r}. Give a frozen continuous distribution, such "

@@ -25,12 +25,12 @@ def explain_errors(attempts: dict[str, list[Attempt]]) -> dict[str, str]:
         first = next(a for a in tried if a.error(key) > TOLERANCE)
         if fault := next((a for a in tried if key in a.faults), None):
             sentences[key] = f"{fault.faults[key]} (at {fault.trial.size})"
+        elif all(np.isnan(a.given[key]).all() for a in tried):
+            sentences[key] = f"your `{key}` matches no known mistake: it is always NaN"
         elif made := _matching_mistakes(key, tried, list(blamed)):
             causes = dict.fromkeys(f"`{blamed[name]}`" for name in made if name in blamed)
             parts = [MISTAKES[name].text.format(key) for name in made if name not in blamed]
-            parts += (
-                [f"your `{key}` inherits the error in {' and '.join(causes)}"] if causes else []
-            )
+            parts += [f"your `{key}` shares the error in {' and '.join(causes)}"] if causes else []
             sentences[key] = "; and ".join(parts)
             blamed = dict.fromkeys(made, key) | blamed
         elif sources := [f"`{name}`" for name in _BUILT_ON.get(key, ()) if name in sentences]:

@@ -9,7 +9,7 @@ from conjugate_lm.checks.report import FAILED, INCONCLUSIVE, PASSED
 from conjugate_lm.core.belief import Belief
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.unknown_variance import NormalInverseGamma
-from conjugate_lm.reference.problem import Problem
+from conjugate_lm.reference.problem import NoisePrior, Problem
 
 LogJoint = Callable[[Problem, Array, Array], Array]
 TOLERANCE = 1e-9
@@ -77,5 +77,8 @@ def regression_identity(
         given = posterior.coef_given(sigma2[i])
         coef[i] = given.mean + reach * (given.rvs(random_state=rng) - given.mean)
         claimed[i] += given.logpdf(coef[i])
+    if not isinstance(problem.noise, NoisePrior):
+        # A known σ is the problem's, whatever the posterior says.
+        sigma2 = np.full(_POINTS, problem.noise**2)
     shaken = log_joint(problem, nudged(coef, rng), nudged(sigma2, rng))
     return judge(log_joint(problem, coef, sigma2), claimed, shaken)

@@ -37,6 +37,9 @@ MISTAKES = {
     ),
     "alpha + n": Mistake("your `{}` uses alpha + n where alpha + n/2 belongs", True),
     "alpha + (n-p)/2": Mistake("your `{}` uses alpha + (n−p)/2 where alpha + n/2 belongs", True),
+    "alpha + (n+p)/2": Mistake(
+        "your `{}` uses alpha + (n+p)/2, which holds given b, where alpha + n/2 belongs", True
+    ),
     "alpha + n//2": Mistake("your `{}` rounds n/2 down, which is wrong for odd n", True),
     "half lost": Mistake("your `{}` has lost the ½ (one half) on the sum of squares", True),
     "prior term lost": Mistake(
@@ -114,10 +117,8 @@ def textbook(arguments: dict[str, Any], new: Array, made: Collection[str] = ()) 
         evidence = -squares / 2 / variance - (0 if "sigma dropped" in made else n * math.log(sigma))
     else:
         alpha, beta = arguments["alpha"], arguments["beta"]
-        gain = _pick(
-            made, n / 2, {"alpha + n": n, "alpha + (n-p)/2": (n - p) / 2, "alpha + n//2": n // 2}
-        )
-        alpha_n = alpha + gain
+        gains = {"n": n, "(n-p)/2": (n - p) / 2, "(n+p)/2": (n + p) / 2, "n//2": n // 2}
+        alpha_n = alpha + _pick(made, n / 2, {f"alpha + {text}": x for text, x in gains.items()})
         beta_n = (0 if "prior beta lost" in made else beta) + squares / (
             1 if "half lost" in made else 2
         )

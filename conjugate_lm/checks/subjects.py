@@ -39,7 +39,8 @@ def to_pymc(fit: Fit, *, likelihood: bool = True) -> Any:
     pymc.Model
         With ``coef`` of shape (p,), ``sigma``, ``sigma2`` if it is unknown, the data ``X`` of
         shape (n, p), and the observed ``y``. ``coef`` is sampled in whitened coordinates, so the
-        columns need no scaling.
+        columns need no scaling. A weighted fit also has the data ``weights`` of shape (n,): set it
+        together with ``X``, and give a likelihood of your own the sd ``sigma / sqrt(weights)``.
     """
     subject = as_subject(fit, None, None, None)
     with quietly():

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
 
@@ -11,7 +12,7 @@ from conjugate_lm.reference.problem import Array
 
 
 class Density:
-    """A model's log joint, with no transforms and so no Jacobians."""
+    """A model's log joint, with no Jacobians."""
 
     def __init__(self, model: Any) -> None:
         if not isinstance(model, pm.Model):
@@ -25,9 +26,16 @@ class Density:
             )
         values = {rv: rv.type(name=f"{rv.name}_value") for rv in free}
         everything = values | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        transforms = model.rvs_to_transforms
+        # A transform such as `ordered` constrains its variable without any term saying so.
+        constraints = [
+            pt.switch(pt.isnan(transforms[rv].forward(rv, *rv.owner.inputs)).any(), -np.inf, 0.0)
+            for rv in free
+            if transforms[rv] is not None
+        ]
         terms = [
             *conditional_logp(everything).values(),
-            *replace_rvs_by_values(model.potentials, rvs_to_values=everything),
+            *replace_rvs_by_values([*model.potentials, *constraints], rvs_to_values=everything),
         ]
         self._terms = pm.pytensorf.compile(
             list(values.values()),
@@ -37,7 +45,6 @@ class Density:
             allow_input_downcast=True,
         )
         self._free = free
-        transforms = model.rvs_to_transforms
         self._angles = [rv.name for rv in free if getattr(transforms[rv], "name", "") == "circular"]
         shapes = model.eval_rv_shapes()
         self.shapes = {rv.name: tuple(map(int, shapes[rv.name])) for rv in free}
@@ -51,7 +58,8 @@ class Density:
         """Draw from the prior, if it can be drawn from."""
         try:
             draws = pm.draw(self._free, size, random_seed=rng, mode="FAST_COMPILE")
-        except NotImplementedError:
+        except (NotImplementedError, ArithmeticError, ValueError):
+            # Flat priors cannot be drawn from, and very vague ones overflow.
             return []
         return [dict(zip(self.shapes, values)) for values in zip(*draws)]
 

@@ -48,9 +48,9 @@ def build(problem: Problem, names: list[str], likelihood: bool) -> Any:
                 spread = pm.Normal.dist(np.float64(0), sigma)
                 pm.Potential("coef_prior", pm.logp(spread, deviation).sum())
         X = pm.Data("X", problem.X.copy())
+        weighted = (problem.weights != 1).any()
+        sd = sigma / pt.sqrt(pm.Data("weights", problem.weights.copy())) if weighted else sigma
         if likelihood:
-            weighted = (problem.weights != 1).any()
-            sd = sigma / pt.sqrt(pm.Data("weights", problem.weights.copy())) if weighted else sigma
             pm.Normal("y", X @ coef, sd, observed=problem.y.copy(), shape=X.shape[0])
     return model
 

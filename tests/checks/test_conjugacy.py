@@ -61,6 +61,11 @@ def vague_prior_and_much_data(error):
     ).logpmf(5000)
 
 
+def vague_variance(error):
+    pm.Normal("y", 0.0, pm.InverseGamma("s2", 0.001, 0.001) ** 0.5, observed=2.0)
+    return {"s2": stats.invgamma(0.501 + error, scale=2.001)}, stats.t(0.002).logpdf(2)
+
+
 def pareto_uniform(error):
     pm.Uniform("y", 0, pm.Pareto("top", 2.0, 1.0), observed=Y)
     return {"top": stats.pareto(6 + error, scale=2.5)}, np.log(2 / 6 / 2.5**6)
@@ -77,6 +82,7 @@ def pareto_uniform(error):
         normal_inverse_gamma,
         pareto_uniform,
         von_mises,
+        vague_variance,
         vague_prior_and_much_data,
     ],
 )
@@ -101,6 +107,19 @@ def test_a_wrong_support_fails_even_with_the_right_shape():
     assert narrow.status == wide.status == "failed"
 
 
+def test_a_transform_constrains_its_variable():
+    transforms = pm.distributions.transforms
+    with pm.Model() as ordered:
+        pm.Normal("m", 0.0, 1.0, shape=2, transform=transforms.ordered, initval=[-1, 1])
+    with pm.Model() as positive:
+        pm.Normal("m", 0.0, 1.0, transform=transforms.log, initval=1)
+    for model in (ordered, positive):
+        assert "the claim allows" in clm.check_conjugacy(model, {"m": stats.norm()}).diagnosis
+    assert clm.check_conjugacy(positive, {"m": stats.halfnorm()}).passed
+    with pytest.raises(ValueError, match=r"shape \(2, 1\)"):
+        clm.check_conjugacy(ordered, {"m": stats.norm([[0], [1]])})
+
+
 def test_an_error_only_in_the_tails_is_found():
     with pm.Model() as model:
         m = pm.Normal("m", 0.0, 1.0)
@@ -117,6 +136,13 @@ def test_an_error_only_in_the_tails_is_found():
         ({"s2": lambda m: stats.invgamma(5), "m": lambda s2: stats.norm()}, "each other"),
         ({"s2": stats.invgamma(5), "m": stats.norm([0, 0])}, "shape"),
         ({"s2": stats.invgamma(-5), "m": stats.norm()}, "'s2' has invalid"),
+        (
+            {
+                "s2": stats.invgamma(5),
+                "m": lambda s2: stats.multivariate_normal([0, 0], [s2, 1e-14]),
+            },
+            "from_cholesky",
+        ),
         ({"s2": stats.invgamma, "m": stats.norm()}, "frozen"),
     ],
 )

@@ -100,3 +100,11 @@ def test_pymc_can_sample_the_export(penguin_fit):
 def test_the_calibration_test_can_fail(rng):
     assert assess("right", rng.random(1000)).status == "passed"
     assert assess("intervals too narrow", rng.beta(0.7, 0.7, 1000)).status == "failed"
+
+
+@pytest.mark.parametrize("V_factor", [1, 1 / 625])
+def test_a_wrong_known_sigma_fails(rng, V_factor):
+    prior, (X, y) = clm.NormalKnownVariance.reference(3, sigma=2), regression(rng, 20, 3)
+    right = prior.update(X, y)
+    wrong = clm.NormalKnownVariance(right.mu, right.V * V_factor, sigma=50)
+    assert clm.cross_check(prior, X, y, posterior=wrong, mcmc=False, rng=0).status == "failed"

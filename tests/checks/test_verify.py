@@ -110,6 +110,10 @@ def mutating(X, y, mu, V, alpha, beta):
         (lambda *a: {"beta": np.nan}, "no known mistake"),
         (lambda *a: {"predictive": stats.norm()}, "function from new rows"),
         (lambda *a: {"predictive": lambda new: stats.norm()}, "one scale per row"),
+        (lambda *a: {"predictive": lambda new: stats.t(3, new[:, 0], np.nan)}, "always NaN"),
+        (lambda X, y, mu, V, beta, alpha: {"alpha": alpha + len(y) / 2}, "in another order"),
+        (known, "model='known-variance'"),
+        (lambda X, y, mu, V, alpha, beta: {"alpha": alpha + sum(X.shape) / 2}, "(n+p)/2"),
         (mutating, "changed its argument 'y'"),
     ],
 )
