@@ -59,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (ValueError, OSError) as error:
         cause = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else error
-        print(f"conjugate-lm: {cause}", file=sys.stderr)
+        print(f"conjugate-lm: {cause}".replace(" as sigma=", " with --sigma"), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

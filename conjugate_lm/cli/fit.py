@@ -23,7 +23,7 @@ def run(options: Namespace) -> int:
     prior = priors.g() if options.prior == "g" else priors.reference()
     with sheet.explaining():
         fit = lm(options.formula, sheet.frame, prior, options.sigma, options.weights)
-    sheet.note_doubts(fit._design.predictors.columns)
+    sheet.note_doubts(list(fit._design.frame.columns))
     predictions = None
     if options.predict:
         new = Sheet(options.predict, options, sheet)

@@ -34,12 +34,20 @@ class Sheet:
         self._missing: set[str] = (
             training._missing if training else stated or _markers_among_numbers(cells, numbers)
         )
+        self._cells_as_text = cells
         self._doubtful = {} if stated else {name: set(c) & _NO_NUMBER for name, c in cells.items()}
         columns = [self._typed(column, n) for (_, column), n in zip(cells.items(), numbers)]
         self.frame = pd.concat(columns, axis=1)
 
     def note_doubts(self, columns: list[str]) -> None:
-        """Point out what may have been misread in the columns of labels that a model uses."""
+        """Point out what may have been misread in the columns that a model uses."""
+        for name in columns:
+            if name not in self._labels and _may_mark_thousands(self._cells_as_text[name]):
+                message = (
+                    f"In column {name!r}, {self._decimal!r} is read as the decimal mark. "
+                    "If it separates thousands, remove it."
+                )
+                warnings.warn(message, stacklevel=1)
         for name in sorted(self._labels.intersection(columns)):
             for text in sorted(self._doubtful.get(name, ())):
                 reading = "missing. Use --na '' if it is a label"
@@ -53,7 +61,12 @@ class Sheet:
             if alike.any():
                 message = f"{listing(levels[alike])} in column {name!r} count as different labels."
                 warnings.warn(message, stacklevel=1)
-        if self.frame.iloc[-1].astype(str).str.fullmatch("(?i)(grand )?totals?:?").any():
+        if (
+            self.frame.iloc[-1]
+            .astype(str)
+            .str.fullmatch("(?i)(grand )?(total|sum|mean|average)s?:?")
+            .any()
+        ):
             warnings.warn("The last row looks like a total. If it is, delete it.", stacklevel=1)
 
     @contextmanager
@@ -112,6 +125,11 @@ class Sheet:
                 )
         except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
             raise self._ragged(" ".join(str(error).split("error: ")[-1].split())) from None
+        if any("\n" in cell and cell.count(sep) >= width - 1 for cell in cells.to_numpy().flat):
+            message = (
+                f"In {self.path}, quotes join several lines into one cell. Remove any stray one."
+            )
+            warnings.warn(message, stacklevel=1)
         cells = cells.apply(lambda column: column.str.strip())
         if (cells.pop(width) != "").any():
             raise self._ragged("some rows have more cells than the header")
@@ -154,6 +172,12 @@ class Sheet:
             return truth.astype("boolean")
         self._labels.add(str(column.name))
         return text
+
+
+def _may_mark_thousands(cells: pd.Series) -> bool:
+    """Whether numbers such as 1.200 stand among numbers such as 950."""
+    marked, hundreds = cells.str.fullmatch(r"-?[1-9]\d?[.,]\d{3}"), cells.str.fullmatch(r"-?\d{3}")
+    return marked.any() and hundreds.any() and marked.equals(cells.str.contains(r"\d[.,]"))
 
 
 def _markers_among_numbers(cells: pd.DataFrame, numbers: list[pd.Series | None]) -> set[str]:

@@ -141,3 +141,24 @@ def test_doubtful_rows_are_noted(run):
     err = run(TABLE + "6,A,11\n21.75,Total,44.25\n")[2]
     assert "'a', 'A' in column 'kind'" in err
     assert "looks like a total" in err
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("x;y\n1;950\n2;1.200\n3;800\n4;2.300\n", "separates thousands"),
+        ('x,y,z\n1,2,a\n2,3,"\n3,5,"\n4,4,b\n5,9,c\n', "join several lines"),
+        ("z,x,y\na,1,2\nb,2,5\nc,3,4\nSum,6,11\n", "looks like a total"),
+        ("x,y\n5 mg,2\n5 mg,3\n10 mg,5\n10 mg,4\n", "count as categories"),
+    ],
+)
+def test_a_doubtful_reading_gets_a_note(run, text, note):
+    status, _, error = run(text, formula="y ~ x")
+    assert status == 0
+    assert note in error
+
+
+def test_a_plot_that_cannot_be_drawn_does_not_cost_the_report(run, tmp_path):
+    text = "x,y\n-74,1\n-9,3\n-1,2\n2,5\n30,4\n75,7\n"
+    assert run(text, "--report", tmp_path / "r.html", formula="y ~ I(1/x)")[0] == 0
+    assert "No plot along x" in (tmp_path / "r.html").read_text(encoding="utf-8")
