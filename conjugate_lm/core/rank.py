@@ -32,29 +32,39 @@ def find_dependence(upper: Array, norms: Array | None = None) -> Dependence:
     if rows >= p and _clearly_regular(scaled[:p]):
         return Dependence(np.ones(p, dtype=bool), np.zeros((p, 0)))
 
-    most = min(rows, p)
-    basis, triangle = np.zeros((rows, most), order="F"), np.zeros((most, most))
+    free, weights = _search(np.ascontiguousarray(scaled[scaled.any(axis=1)]))
+    return Dependence(free, weights * norms[~free] / norms[free, None])
+
+
+def _search(work: Array) -> tuple[NDArray[np.bool_], Array]:
+    """Run a Householder QR in place that skips each column which adds only rounding.
+
+    A reflection stops at its column's last nonzero row, so in a triangular matrix it spans one
+    row more than the number of columns skipped so far.
+    """
+    rows, p = work.shape
+    most, rank = min(rows, p), 0
     free, weights = np.zeros(p, dtype=bool), np.zeros((most, p))
-    rank = 0
+    triangle, scratch = np.zeros((most, most), order="F"), np.empty(p)
     for j in range(p):
-        span = basis[:, :rank]
-        along = span.T @ scaled[:, j]
-        rest = scaled[:, j] - span @ along
-        rest -= span @ (span.T @ rest)
-        combination = solve(triangle[:rank, :rank], along)
+        along, rest = work[:rank, j], work[rank:, j]
+        # Whole columns reach LAPACK as they lie, where a square slice would be copied.
+        combination = solve(triangle[:, :rank], along)
         noise = RANK_TOLERANCE * (1 + np.abs(combination).sum())
-        length = np.linalg.norm(rest)
-        if length > noise and rank < most:
-            basis[:, rank], triangle[:rank, rank] = rest / length, along
-            triangle[rank, rank], free[j] = length, True
-            rank += 1
-        else:
+        if not np.linalg.norm(rest) > noise:
             weights[:rank, j] = np.where(np.abs(combination) > noise, combination, 0.0)
-    return Dependence(free, weights[:rank, ~free] * norms[~free] / norms[free, None])
+            continue
+        height = np.flatnonzero(rest)[-1] + 1
+        if height > 1:
+            _, tail, tau = lapack.dlarfg(height, rest[0], rest[1:height])
+            block = work[rank : rank + height].T
+            lapack.dlarf(np.append(1.0, tail), tau, block, scratch, side="R", overwrite_c=True)
+        triangle[: rank + 1, rank], free[j] = work[: rank + 1, j], True
+        rank += 1
+    return free, weights[:rank, ~free]
 
 
 def _clearly_regular(scaled: Array) -> bool:
     if not scaled.size:
         return True
-    inverse_condition = lapack.dtrcon(scaled)[0]
-    return bool(inverse_condition * np.abs(scaled).sum(axis=0).max() > 100 * RANK_TOLERANCE)
+    return bool(lapack.dtrcon(scaled)[0] * lapack.dlange("1", scaled) > 100 * RANK_TOLERANCE)
