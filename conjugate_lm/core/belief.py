@@ -5,6 +5,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import blas
 
 from conjugate_lm.core import frozen, inputs
 from conjugate_lm.core.errors import InputError
@@ -112,8 +113,10 @@ class Belief:
         if weights is None and counts is None and not inputs.is_dask(X):
             X = inputs.design(X, self.p)
             if len(X) == 1:
-                row = np.concatenate((X, inputs.response(y, 1)), axis=1, dtype=float)[0]
-                if math.isfinite(sum(row.tolist())):
+                row = np.empty(X.size + 1)
+                row[:-1], row[-1] = X, inputs.response(y, 1).item()
+                # The general route below says which value is not finite.
+                if math.isfinite(blas.dasum(row)):
                     state = self._state
                     return self._successor(
                         state.factor.with_row(row), state.base_noise.with_rows(1)

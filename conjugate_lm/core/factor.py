@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import blas
 
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.triangular import append_rows, triangularise
@@ -58,7 +59,8 @@ class Factor(NamedTuple):
             shift = share * share * shift + share / norm * matrix[0] + lead / norm / norm * row
             shift[0] = 0.0
             matrix = self.moved_to(shift)
-        return Factor(append_rows(matrix, (row - lead * shift)[None]), shift)
+        shifted = blas.daxpy(shift, row.copy(), len(row), -lead)
+        return Factor(append_rows(matrix, shifted[None]), shift)
 
     def without_residual(self) -> "Factor":
         """Return a square factor with its last corner, the residual norm, set to zero."""

@@ -8,7 +8,7 @@ function here is free to choose it. docs/mathematics.md says what the factor is 
 """
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from conjugate_lm.core.inputs import Array
 
@@ -37,20 +37,20 @@ def append_rows(top: Array, rows: Array, *, triangular: bool = False) -> Array:
             top, rows = rows, top
         elif not larger.all():
             top, rows = np.where(larger, top, rows), np.where(larger, rows, top)
-    block = 1 if size < 16 else 16
+    # Tall, narrow rows are quickest a column at a time.
+    block = 1 if size < 16 < len(rows) else min(size, 16)
     merged, reflectors, _, _ = lapack.dtpqrt(len(rows) if triangular else 0, block, top, rows)
-    if len(rows) == 1:
-        lengths = (reflectors * reflectors)[0]
-    else:
-        lengths = np.einsum("ij,ij->j", reflectors, reflectors)
+    # For one row, a bound on all the lengths at once is much quicker than the lengths.
+    if len(rows) == 1 and blas.ddot(reflectors, reflectors) <= _SWAMPED:
+        return merged
     # The last column has none after it to harm.
-    if max(lengths.tolist()[:-1], default=0.0) > _SWAMPED:
+    if (np.einsum("ij,ij->j", reflectors, reflectors)[:-1] > _SWAMPED).any():
         return triangularise(np.vstack([top, rows]))
     return merged
 
 
 def solve(upper: Array, right: Array, *, transposed: bool = False) -> Array:
-    """Solve ``upper @ x = right``, or ``upper.T @ x = right``."""
+    """Solve ``upper @ x = right``, or ``upper.T @ x = right``. A tall `upper` is its top square."""
     if not right.size:
         return np.zeros(right.shape)
     # On small problems scipy's solve_triangular spends most of its time outside LAPACK.

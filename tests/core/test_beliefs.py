@@ -215,6 +215,7 @@ def test_an_improper_belief_says_what_to_do(question, rows):
     ("call", "message"),
     [
         (lambda: PRIOR.update([[1, np.nan]], [1]), "X contains NaN at row 0, column 1"),
+        (lambda: PRIOR.update([1, 2], -np.inf), "y contains an infinity at row 0"),
         (lambda: PRIOR.update(X3, [1, np.inf, 2]), "y contains an infinity at row 1"),
         (lambda: PRIOR.update(X3, [1, 2]), r"y has shape \(2,\)"),
         (lambda: PRIOR.update([[1, 2, 3]], [1]), "X has 3 columns"),
