@@ -9,7 +9,8 @@ from conjugate_lm.core.factor import Factor
 from conjugate_lm.core.gaussian import Gaussian
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.scan import scan
-from conjugate_lm.core.threads import allowed_threads, one_blas_thread
+from conjugate_lm.core.threads import allowed_threads, map_threads, one_blas_thread
+from conjugate_lm.core.triangular import solve
 from conjugate_lm.solvers.coordinate_descent import elastic_net
 from conjugate_lm.solvers.families import FAMILIES, Family
 from conjugate_lm.solvers.least_angle import least_angle
@@ -18,6 +19,8 @@ from conjugate_lm.solvers.reduction import reduce_factor
 
 _THINNING = 12
 _MOST_HALVINGS = 80
+_MOST_ROUGH_STEPS = 10
+_BLOCK_CELLS = 200_000
 
 
 class Objective(NamedTuple):
@@ -40,11 +43,27 @@ class Objective(NamedTuple):
         penalty = self.l1 * np.abs(beta).sum() + self.l2 * (beta @ beta) / 2
         return _Point(beta, eta, self.weights @ loss + penalty, residual, variance)
 
+    def rows(self, chosen: slice) -> "Objective":
+        X, y, weights, offset = (values[chosen] for values in self[:4])
+        return self._replace(X=X, y=y, weights=weights, offset=offset)
+
     def thinned(self) -> "Objective":
-        X, y, weights, offset = (values[::_THINNING] for values in self[:4])
-        return self._replace(
-            X=np.ascontiguousarray(X), y=y, weights=_THINNING * weights, offset=offset
-        )
+        some = self.rows(slice(None, None, _THINNING))
+        return some._replace(X=np.ascontiguousarray(some.X), weights=_THINNING * some.weights)
+
+    def score(self, beta: Array, threads: int) -> Array:
+        """Return the gradient of the log likelihood, from blocks that stay in the cache."""
+        size = max(1, _BLOCK_CELLS // len(beta))
+
+        def of_block(first: int) -> Array:
+            block = self.rows(slice(first, first + size))
+            with np.errstate(all="ignore"):
+                mean = self.family.mean(block.offset + block.linear(beta))
+                residual = block.weights * (block.y - mean)
+                slopes = residual @ block.X
+                return np.append(residual.sum(), slopes) if self.intercept else slopes
+
+        return np.sum(map_threads(of_block, range(0, len(self.y), size), threads), axis=0)
 
     def is_separated_by(self, change: Array) -> bool:
         """Whether going on along `change` for ever would harm no row's fit."""
@@ -77,11 +96,14 @@ def irls(objective: Objective, tol: float, max_iter: int) -> GLMFit:
     """Take Newton steps, halved where they overshoot, until no linear predictor moves by `tol`."""
     threads = allowed_threads()
     with np.errstate(all="ignore"), one_blas_thread():
-        return _iterate(objective, tol, max_iter, threads)
+        return _iterate(objective, tol, max_iter, threads)[0]
 
 
-def _iterate(objective: Objective, tol: float, max_iter: int, threads: int) -> GLMFit:
-    point = _start(objective, max_iter, threads)
+def _iterate(
+    objective: Objective, tol: float, max_iter: int, threads: int
+) -> tuple[GLMFit, Factor]:
+    """Return the fit, and the factor of its last step."""
+    point = _start(objective, tol, min(max_iter, _MOST_ROUGH_STEPS), threads)
     penalised = objective.l1 or objective.l2
     linear = objective.family is FAMILIES["identity"]
     rounding = 1e-13 * (objective.weights @ np.abs(objective.y))
@@ -116,11 +138,11 @@ def _iterate(objective: Objective, tol: float, max_iter: int, threads: int) -> G
     if errors is not None and linear:
         residual_df = objective.weights.sum() - len(errors)
         errors = errors * np.sqrt(2 * point.value / residual_df) if residual_df > 0 else None
-    return GLMFit(point.beta, errors, iterations, converged, separated)
+    return GLMFit(point.beta, errors, iterations, converged, separated), factor
 
 
-def _start(objective: Objective, max_iter: int, threads: int) -> _Point:
-    """Start from the mean or, with many rows, from a fit to some of them, whichever is better."""
+def _start(objective: Objective, tol: float, steps: int, threads: int) -> _Point:
+    """Start from the mean or, with many rows, from a rough fit, whichever is better."""
     (n, p), family = objective.X.shape, objective.family
     level = np.zeros(objective.intercept + p)
     centre = family.link(np.array(np.average(objective.y, weights=objective.weights)))
@@ -130,13 +152,39 @@ def _start(objective: Objective, max_iter: int, threads: int) -> _Point:
     many = n > _THINNING * max(2000, 20 * p) and objective.weights[::_THINNING].any()
     if many and family is not FAMILIES["identity"]:
         try:
-            rough = _iterate(objective.thinned(), 0.3, min(max_iter, 10), threads).beta
+            rough = _rough_fit(objective, tol, steps, threads)
         except ValueError:
             # The full pass reports bad input under its true row number.
             return point
         trial = objective.at(rough, objective.offset + objective.linear(rough))
         return trial if trial.value < point.value else point
     return point
+
+
+def _rough_fit(objective: Objective, tol: float, steps: int, threads: int) -> Array:
+    """Fit some of the rows, then step along the gradient of them all with that fit's Hessian.
+
+    Such a step costs O(np), where Newton's costs O(np²), and gains about a digit.
+    """
+    fit, factor = _iterate(objective.thinned(), 0.3, steps, threads)
+    beta, p = fit.beta, len(fit.beta)
+    root = factor.raw()[:p, :p]
+    if not fit.converged or not root.diagonal().all():
+        return beta
+    best, previous = beta, np.inf
+    for _ in range(steps):
+        target = solve(root, objective.score(beta, threads), transposed=True)
+        if not np.isfinite(target).all():
+            return best
+        step = _newton_step(objective, Factor.unshifted(np.c_[root, target]), beta)
+        length = np.linalg.norm(root @ step)
+        if not length < previous / 2:
+            return best
+        best, previous, beta = beta, length, beta + step
+        # The length is about a root sum of squares of the changes in the linear predictor.
+        if length <= tol * np.sqrt(objective.weights.sum()) / 2:
+            break
+    return beta
 
 
 def _newton_step(objective: Objective, factor: Factor, beta: Array) -> Array:

@@ -51,10 +51,41 @@ def test_binomial_counts(real, rng):
     )
 
 
-def test_many_rows(rng):
+@pytest.fixture
+def many(rng):
     X = rng.normal(size=(60_000, 5)) + 3
-    y = rng.random(len(X)) < expit(X @ [1, -1, 2, -2, 0])
+    return X, rng.random(len(X)) < expit(X @ [1, -1, 2, -2, 0])
+
+
+def test_many_rows_need_few_newton_steps(many, intercept):
+    X, y = many
+    model = lm.LogisticRegression(fit_intercept=intercept).fit(X, y)
+    assert_matches(model, sm.Logit(y, sm.add_constant(X) if intercept else X).fit(disp=0))
+    assert model.n_iter_ <= 2
+
+
+def test_many_rows_with_offsets_and_weights(many, rng):
+    X, offset, counts = many[0], rng.normal(size=60_000) / 3, rng.integers(0, 4, 60_000)
+    y = rng.poisson(np.exp(X[:, 0] / 3 + offset))
+    model = lm.GeneralizedLinearModel("log").fit(X, y, offset, sample_weight=counts)
+    theirs = sm.GLM(y, sm.add_constant(X), FAMILIES["log"](), offset, freq_weights=counts)
+    assert_matches(model, theirs.fit(tol=1e-12))
+    assert model.n_iter_ <= 2
+
+
+def test_many_rows_with_a_column_that_few_of_them_use(many):
+    X, y = many
+    X[:, 4] = 0
+    X[1:1200:12, 4] = 1
     assert_matches(lm.LogisticRegression().fit(X, y), sm.Logit(y, sm.add_constant(X)).fit(disp=0))
+
+
+@pytest.mark.parametrize("row", [36_000, 36_001])
+@pytest.mark.parametrize("gamma", [0, 1])
+def test_a_nan_among_many_rows_is_named(many, row, gamma):
+    many[0][row, 2] = np.nan
+    with pytest.raises(ValueError, match=f"NaN at row {row}, column 2"):
+        lm.LogisticRegression("l1", gamma).fit(*many)
 
 
 def test_steps_that_overshoot_are_halved():
