@@ -165,7 +165,7 @@ def _check_conjugate(subject: Subject, run: _Run | None, rng: np.random.Generato
     if run is None:
         return _report(subject.posterior, identity, findings)
     run.begin("Compiling the PyMC model")
-    compiled.compile_sampler(subject.problem)
+    compiled.density_and_gradient()
     run.begin("Sampling")
     sampled = compiled.sample(subject.problem, run.draws, run.chains, int(rng.integers(2**31)))
     draws = _Draws(subject.names, sampled.coef, {"sigma": sampled.sigma}, sampled.diverging)

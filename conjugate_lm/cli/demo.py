@@ -21,9 +21,7 @@ def run(arguments: Namespace) -> int:
     )
     table = new.join(fit.predict(new)[["mean", "lower", "upper"]])
     print(as_text(["Body mass of three new penguins, with 95% predictive intervals:", table]))
-    print(
-        "\nNow PyMC samples the same model. Compiling it takes about half a minute.\n", flush=True
-    )
+    print("\nNow PyMC samples the same model. The first time, it has to compile it.\n", flush=True)
     check = cross_check(fit, rng=0)
     print(check)
     return 0 if check.passed else 1

@@ -1,7 +1,7 @@
-"""The log joint density and NUTS, compiled once and reused for any data.
+"""The log joint density and its gradient, compiled once for problems of every size.
 
-Every number of a problem is a `pm.Data` of float64, so one graph serves all priors, and PyMC 5
-cannot fold any of them in single precision. Threads share these graphs and their data, so call
+Every number of a problem is a float64 input, so one graph serves all priors, and PyMC 5 cannot
+fold any of them in single precision. Threads share these functions and their storage, so call
 this module inside `quietly`, which makes them take turns.
 """
 
@@ -9,11 +9,15 @@ import functools
 from typing import Any, NamedTuple
 
 import numpy as np
-import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 
-from conjugate_lm.reference.problem import Array, CoefPrior, NoisePrior, Problem
+from conjugate_lm.reference import nuts
+from conjugate_lm.reference.model import variance_kernel
+from conjugate_lm.reference.problem import Array, NoisePrior, Problem
+
+# Its density is 1 everywhere, so it stands for the prior that a known σ does not have.
+_NO_NOISE_PRIOR = NoisePrior(shape=-1.0, scale=0.0)
 
 
 class Chains(NamedTuple):
@@ -24,101 +28,107 @@ class Chains(NamedTuple):
     diverging: np.ndarray
 
 
+class _Data(NamedTuple):
+    """A problem as arrays, or as their symbols."""
+
+    X: Any
+    y: Any
+    root_weights: Any
+    mean: Any
+    root: Any
+    log_jacobian: Any
+    shape: Any
+    scale: Any
+
+
 def log_joint(problem: Problem, coef: Array, sigma2: Array) -> Array:
     """Return log p(y, coef, σ²) at each row of `coef` and entry of `sigma2`."""
-    model, density = _density(isinstance(problem.noise, NoisePrior))
-    pm.set_data(_arrays(problem), model=model)
-    return np.array([density(b, s) for b, s in zip(coef, sigma2)])
-
-
-def compile_sampler(problem: Problem) -> Any:
-    """Return the sampler for problems like this one. The first call for each p is slow."""
-    return _sampler(problem.X.shape[1], isinstance(problem.noise, NoisePrior))
+    density, data = _density(), _arrays(problem)
+    return np.array([density(b, s, *data) for b, s in zip(coef, sigma2)])
 
 
 def sample(problem: Problem, draws: int, chains: int, seed: int) -> Chains:
     """Run NUTS."""
-    model = compile_sampler(problem).with_data(**_arrays(problem), **_coordinates(problem))
-    trace = nutpie.sample(
-        model,
-        draws=draws,
-        tune=500,
-        chains=chains,
-        seed=seed,
-        target_accept=0.9,
-        save_warmup=False,
-        progress_bar=False,
-    )
-    posterior, diverging = trace["posterior"], trace["sample_stats"]["diverging"]
-    return Chains(posterior["coef"].to_numpy(), posterior["sigma"].to_numpy(), diverging.to_numpy())
+    centre, basis, unit = _owned(*problem.coordinates())
+    p = len(centre)
+    # Not a closure: a Python frame at each of nutpie's calls would cost more than the density.
+    density = functools.partial(density_and_gradient(), centre, basis, unit, *_arrays(problem))
+    model = nuts.from_density(density, p + isinstance(problem.noise, NoisePrior))
+    # Chains on several cores would only queue for the GIL.
+    found, diverging = nuts.sample(model, draws, chains, seed, target_accept=0.9, cores=1)
+    z, log_ratio = found["point"][..., :p], found["point"][..., p:].sum(axis=-1)
+    sigma = np.sqrt(unit * np.exp(log_ratio))
+    coef = centre + sigma[..., None] * (z @ basis.T)
+    return Chains(coef, sigma, diverging)
 
 
-def _add_density(data: dict[str, Any], coef: Any, sigma2: Any, noise_unknown: bool) -> None:
+@functools.cache
+def density_and_gradient() -> Any:
+    """Compile what NUTS evaluates, or load it from PyTensor's cache on disk.
+
+    Its point is z, followed by log(σ² / unit) if σ is unknown: coef = centre + σ · basis @ z.
+    `nutpie.compile_pymc_model` would fix the point's length, and compile again in each process.
+    """
+    point, data = pt.dvector(), _symbols()
+    centre, basis, unit = pt.dvector(), pt.dmatrix(), pt.dscalar()
+    p = centre.shape[0]
+    z, log_ratio = point[:p], point[p:].sum()
+    sigma2 = unit * pt.exp(log_ratio)
+    coef = centre + pt.sqrt(sigma2) * (basis @ z)
+    log_jacobian = (p / 2 + 1) * log_ratio
+    density = _log_joint(data, coef, sigma2) + log_jacobian
+    inputs, outputs = [centre, basis, unit, *data, point], [density, pt.grad(density, point)]
+    # numba's own function. PyTensor's wrapper around it costs as much as a small problem does.
+    function = pm.pytensorf.compile(inputs, outputs, mode="NUMBA").vm.jit_fn
+    # The first call compiles. Make it here, since nutpie's thread is not a quiet one.
+    function(*(np.ones((1,) * symbol.ndim) for symbol in inputs))
+    return function
+
+
+@functools.cache
+def _density() -> Any:
+    coef, sigma2, data = pt.dvector(), pt.dscalar(), _symbols()
+    density = _log_joint(data, coef, sigma2)
+    return pm.pytensorf.compile([coef, sigma2, *data], density, mode="FAST_COMPILE")
+
+
+def _log_joint(data: _Data, coef: Any, sigma2: Any) -> Any:
     """The model, term by term."""
-    sigma = pt.sqrt(sigma2)
-    observation = pm.Normal.dist(data["X"] @ coef, sigma / pt.sqrt(data["weights"]))
-    pm.Potential("likelihood", pm.logp(observation, data["y"]).sum())
-    deviation = data["root"] @ (coef - data["mean"])
-    spread = pm.logp(pm.Normal.dist(np.float64(0), sigma), deviation).sum()
-    pm.Potential("coef_prior", spread + data["log_volume"])
-    if noise_unknown:
-        shape, scale = data["shape"], data["scale"]
-        proper = (shape > 0) & (scale > 0)
-        # Both branches are differentiated, so the unused one needs valid parameters too.
-        valid = pm.InverseGamma.dist(pt.switch(proper, shape, 1), pt.switch(proper, scale, 1))
-        kernel = -(shape + 1) * pt.log(sigma2) - scale / sigma2
-        pm.Potential("noise_prior", pt.switch(proper, pm.logp(valid, sigma2), kernel))
+    # Scaled to share one sd, the rows need one logarithm between them instead of one each.
+    normal = pm.Normal.dist(np.float64(0), pt.sqrt(sigma2))
+    likelihood = pm.logp(normal, data.root_weights * (data.y - data.X @ coef)).sum()
+    coef_prior = pm.logp(normal, data.root @ (coef - data.mean)).sum()
+    shape, scale = data.shape, data.scale
+    proper = (shape > 0) & (scale > 0)
+    # Both branches are differentiated, so the unused one needs valid parameters too.
+    valid = pm.InverseGamma.dist(pt.switch(proper, shape, 1), pt.switch(proper, scale, 1))
+    noise_prior = pt.switch(proper, pm.logp(valid, sigma2), variance_kernel(shape, scale, sigma2))
+    return likelihood + coef_prior + noise_prior + data.log_jacobian
 
 
-@functools.cache
-def _density(noise_unknown: bool) -> tuple[Any, Any]:
-    coef, sigma2 = pt.dvector("coef"), pt.dscalar("sigma2")
-    with pm.Model(model=None) as model:
-        arrays = _arrays(_placeholder(2, noise_unknown))
-        data = {name: pm.Data(name, values) for name, values in arrays.items()}
-        _add_density(data, coef, sigma2, noise_unknown)
-    return model, pm.pytensorf.compile([coef, sigma2], sum(model.potentials), mode="FAST_COMPILE")
-
-
-@functools.cache
-def _sampler(p: int, noise_unknown: bool) -> Any:
-    problem = _placeholder(p, noise_unknown)
-    with pm.Model(model=None) as model:
-        arrays = _arrays(problem) | _coordinates(problem)
-        data = {name: pm.Data(name, values) for name, values in arrays.items()}
-        sigma2 = data["unit"] * (pm.HalfFlat("ratio") if noise_unknown else 1)
-        sigma = pm.Deterministic("sigma", pt.sqrt(sigma2))
-        offset = data["basis"] @ pm.Flat("z", shape=p)
-        coef = pm.Deterministic("coef", data["centre"] + sigma * offset)
-        pm.Potential("jacobian", p * pt.log(sigma))
-        _add_density(data, coef, sigma2, noise_unknown)
-    return nutpie.compile_pymc_model(model, freeze_model=False)
-
-
-def _placeholder(p: int, noise_unknown: bool) -> Problem:
-    prior = CoefPrior(np.zeros(p), np.eye(p), True)
-    noise = NoisePrior(1.0, 1.0) if noise_unknown else 1.0
-    return Problem(np.ones((2, p)), np.ones(2), np.ones(2), prior, noise)
-
-
-def _arrays(problem: Problem) -> dict[str, Array]:
-    prior = problem.coef
-    arrays = {
-        "X": problem.X,
-        "y": problem.y,
-        "weights": problem.weights,
-        "mean": prior.mean,
-        "root": prior.root,
-        "log_volume": np.linalg.slogdet(prior.root)[1] if prior.proper else 0.0,
-    }
-    return _owned(
-        arrays | (problem.noise._asdict() if isinstance(problem.noise, NoisePrior) else {})
+def _symbols() -> _Data:
+    return _Data(
+        X=pt.dmatrix(),
+        y=pt.dvector(),
+        root_weights=pt.dvector(),
+        mean=pt.dvector(),
+        root=pt.dmatrix(),
+        log_jacobian=pt.dscalar(),
+        shape=pt.dscalar(),
+        scale=pt.dscalar(),
     )
 
 
-def _coordinates(problem: Problem) -> dict[str, Array]:
-    return _owned(dict(zip(["centre", "basis", "unit"], problem.coordinates())))
+def _arrays(problem: Problem) -> _Data:
+    prior, root_weights = problem.coef, np.sqrt(problem.weights)
+    noise = problem.noise if isinstance(problem.noise, NoisePrior) else _NO_NOISE_PRIOR
+    log_volume = np.linalg.slogdet(prior.root)[1] if prior.proper else 0.0
+    log_jacobian = np.log(root_weights).sum() + log_volume
+    return _Data(
+        *_owned(problem.X, problem.y, root_weights, prior.mean, prior.root, log_jacobian, *noise)
+    )
 
 
-def _owned(arrays: dict[str, Any]) -> dict[str, Array]:
-    return {name: np.array(values, dtype=float, order="C") for name, values in arrays.items()}
+def _owned(*arrays: Any) -> list[Array]:
+    """Copy into one layout, since numba compiles again for each other one."""
+    return [np.array(values, dtype=float, order="C") for values in arrays]

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from conjugate_lm.reference.problem import Array, NoisePrior, Problem
+from conjugate_lm.reference.problem import Array, CoefPrior, NoisePrior, Problem
 
 
 class Whitened(Transform):
@@ -31,22 +31,14 @@ class Whitened(Transform):
 
 def build(problem: Problem, names: list[str], likelihood: bool) -> Any:
     """Return a model with the variables sigma2 (if unknown), sigma, coef, X and y."""
-    centre, basis, size = problem.coordinates()
-    whitened, prior = Whitened(centre, np.sqrt(size) * basis), problem.coef
+    prior = problem.coef
     with pm.Model(coords={"coefficient": names}, model=None) as model:
-        sigma = _noise_sd(problem.noise)
-        if prior.proper:
-            lower = np.linalg.qr(np.linalg.inv(prior.root).T, mode="r").T
-            chol = sigma * (lower * np.sign(lower.diagonal()))
-            coef = pm.MvNormal(
-                "coef", prior.mean, chol=chol, dims="coefficient", transform=whitened
-            )
-        else:
-            coef = pm.Flat("coef", dims="coefficient", transform=whitened)
-            if len(prior.root):
-                deviation = pt.dot(prior.root, coef - prior.mean)
-                spread = pm.Normal.dist(np.float64(0), sigma)
-                pm.Potential("coef_prior", pm.logp(spread, deviation).sum())
+        sigma = add_sigma(problem.noise)
+        coef = add_coef(prior, sigma, whitened(problem))
+        if not prior.proper and len(prior.root):
+            deviation = pt.dot(prior.root, coef - prior.mean)
+            spread = pm.Normal.dist(np.float64(0), sigma)
+            pm.Potential("coef_prior", pm.logp(spread, deviation).sum())
         X = pm.Data("X", problem.X.copy())
         weighted = (problem.weights != 1).any()
         sd = sigma / pt.sqrt(pm.Data("weights", problem.weights.copy())) if weighted else sigma
@@ -55,7 +47,25 @@ def build(problem: Problem, names: list[str], likelihood: bool) -> Any:
     return model
 
 
-def _noise_sd(noise: NoisePrior | float) -> Any:
+def whitened(problem: Problem) -> Whitened:
+    """Return the transform that gives the problem's coefficients a spread of about 1."""
+    centre, basis, size = problem.coordinates()
+    return Whitened(centre, np.sqrt(size) * basis)
+
+
+def add_coef(prior: CoefPrior, sigma: Any, transform: Whitened | None) -> Any:
+    """Add coef to the open model. Under an improper prior it is flat, and needs a potential."""
+    if not prior.proper:
+        return pm.Flat("coef", dims="coefficient", default_transform=transform)
+    lower = np.linalg.qr(np.linalg.inv(prior.root).T, mode="r").T
+    chol = sigma * (lower * np.sign(lower.diagonal()))
+    return pm.MvNormal(
+        "coef", prior.mean, chol=chol, dims="coefficient", default_transform=transform
+    )
+
+
+def add_sigma(noise: NoisePrior | float) -> Any:
+    """Add sigma to the open model, and sigma2 if it is unknown."""
     if not isinstance(noise, NoisePrior):
         return pm.Data("sigma", np.float64(noise))
     shape, scale = np.float64(noise.shape), np.float64(noise.scale)
@@ -63,5 +73,10 @@ def _noise_sd(noise: NoisePrior | float) -> Any:
         sigma2 = pm.InverseGamma("sigma2", shape, scale)
     else:
         sigma2 = pm.HalfFlat("sigma2")
-        pm.Potential("noise_prior", -(shape + 1) * pt.log(sigma2) - scale / sigma2)
+        pm.Potential("noise_prior", variance_kernel(shape, scale, sigma2))
     return pm.Deterministic("sigma", pt.sqrt(sigma2))
+
+
+def variance_kernel(shape: Any, scale: Any, sigma2: Any) -> Any:
+    """Return the inverse gamma's log density without its constant, which an improper one lacks."""
+    return -(shape + 1) * pt.log(sigma2) - scale / sigma2

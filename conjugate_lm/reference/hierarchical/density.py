@@ -10,6 +10,7 @@ import pytensor.tensor as pt
 from conjugate_lm.reference.hierarchical import correlations
 from conjugate_lm.reference.hierarchical.priors import log_density
 from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupTerm, Hierarchy, Parameters
+from conjugate_lm.reference.model import variance_kernel
 from conjugate_lm.reference.problem import Array, NoisePrior
 from conjugate_lm.reference.quiet import quietly
 
@@ -110,12 +111,12 @@ def coef_prior(model: Hierarchy, coef: Any, sigma: Any, hyper: Mapping[str, Any]
     return _normal(pt.dot(prior.root, coef - prior.mean), np.float64(0), sigma) + log_volume
 
 
-def variance_prior(prior: NoisePrior, sigma2: Any) -> Any:
+def _variance_prior(prior: NoisePrior, sigma2: Any) -> Any:
     """Return the conjugate log prior density of σ²."""
     shape, scale = np.float64(prior.shape), np.float64(prior.scale)
     if prior.proper:
         return pm.logp(pm.InverseGamma.dist(shape, scale), sigma2)
-    return -(shape + 1) * pt.log(sigma2) - scale / sigma2
+    return variance_kernel(shape, scale, sigma2)
 
 
 def _effects_prior(term: GroupTerm, effects: Any, hyper: Mapping[str, Any]) -> Any:
@@ -136,7 +137,7 @@ def _hyperprior(model: Hierarchy, row: str, value: Any, sigma: Any) -> Any:
     if row == "sigma" and "sigma2" in model.priors:
         return log_density(model.priors["sigma2"], value**2) + pt.log(2 * value)
     if row == "sigma" and isinstance(model.base.noise, NoisePrior):
-        return variance_prior(model.base.noise, value**2) + pt.log(2 * value)
+        return _variance_prior(model.base.noise, value**2) + pt.log(2 * value)
     # log_sigma is flat, and so is LKJ(1) apart from its constant.
     return np.float64(0)
 

@@ -10,8 +10,7 @@ from scipy import stats
 from conjugate_lm.reference.hierarchical import correlations, density
 from conjugate_lm.reference.hierarchical.priors import log_density, variable
 from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupTerm, Hierarchy, Parameters
-from conjugate_lm.reference.model import Whitened
-from conjugate_lm.reference.problem import NoisePrior
+from conjugate_lm.reference.model import add_coef, add_sigma, whitened
 from conjugate_lm.reference.quiet import quietly
 
 
@@ -59,17 +58,11 @@ def _stated_or(model: Hierarchy, row: str, default: Any, *arguments: Any) -> Any
 
 
 def _sigma(model: Hierarchy) -> Any:
-    noise = model.base.noise
-    if not isinstance(noise, NoisePrior):
-        return pm.Data("sigma", np.float64(noise))
     if "sigma" in model.priors:
         return variable("sigma", model.priors["sigma"])
-    if noise.proper or "sigma2" in model.priors:
-        sigma2 = _stated_or(model, "sigma2", pm.InverseGamma, *np.array(noise, dtype=float))
-    else:
-        sigma2 = pm.HalfFlat("sigma2")
-        pm.Potential("noise_prior", density.variance_prior(noise, sigma2))
-    return pm.Deterministic("sigma", pt.sqrt(sigma2))
+    if "sigma2" in model.priors:
+        return pm.Deterministic("sigma", pt.sqrt(variable("sigma2", model.priors["sigma2"])))
+    return add_sigma(model.base.noise)
 
 
 def _coef(model: Hierarchy, sigma: Any) -> Any:
@@ -77,21 +70,11 @@ def _coef(model: Hierarchy, sigma: Any) -> Any:
     if len(model.normals) == len(model.names):
         mean, sd = np.transpose(list(model.normals.values()))
         return pm.Normal("coef", mean, sd, dims="coefficient")
-    if prior.proper:
-        lower = np.linalg.qr(np.linalg.inv(prior.root).T, mode="r").T
-        chol = sigma * (lower * np.sign(lower.diagonal()))
-        return pm.MvNormal("coef", prior.mean, chol=chol, dims="coefficient", **_whitened(model))
-    coef = pm.Flat("coef", dims="coefficient", **_whitened(model))
-    if model.normals or len(prior.root):
+    # Stated normals may be all that determines a coefficient, and whitening leaves them out.
+    coef = add_coef(prior, sigma, None if model.normals else whitened(model.base))
+    if not prior.proper and (model.normals or len(prior.root)):
         pm.Potential("coef_prior", density.coef_prior(model, coef, sigma, {}))
     return coef
-
-
-def _whitened(model: Hierarchy) -> dict[str, Any]:
-    if model.normals:  # They may be all that determines a coefficient.
-        return {}
-    centre, basis, size = model.base.coordinates()
-    return {"default_transform": Whitened(centre, np.sqrt(size) * basis)}
 
 
 def _ridge_coef(model: Hierarchy, sd: Any) -> Any:

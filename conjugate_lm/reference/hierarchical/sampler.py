@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import nutpie
 import pymc as pm
 
+from conjugate_lm.reference import nuts
 from conjugate_lm.reference.hierarchical import coordinates
 from conjugate_lm.reference.hierarchical.density import total
 from conjugate_lm.reference.hierarchical.statement import Hierarchy, Parameters
@@ -51,26 +51,16 @@ class Sampler:
                     pm.Deterministic(f"effects{j}", values)
                 for j, row in enumerate(model.ranges):
                     pm.Deterministic(f"hyper{j}", at.hyper[row])
-            self._compiled = nutpie.compile_pymc_model(graph)
+            self._compiled = nuts.from_pymc(graph)
 
     def sample(self, draws: int, chains: int, seed: int) -> Chains:
         """Run NUTS."""
         with quietly():
-            trace = nutpie.sample(
-                self._compiled,
-                draws=draws,
-                tune=500,
-                chains=chains,
-                seed=seed,
-                target_accept=0.95,
-                save_warmup=False,
-                progress_bar=False,
-            )
-        found, terms = trace["posterior"], len(self._model.groups)
-        effects = [found[f"effects{j}"].to_numpy() for j in range(terms + len(self._model.blocks))]
-        hyper = {row: found[f"hyper{j}"].to_numpy() for j, row in enumerate(self._model.ranges)}
-        values = Parameters(found["coef"].to_numpy(), effects[:terms], effects[terms:], hyper)
-        return Chains(values, trace["sample_stats"]["diverging"].to_numpy())
+            found, diverging = nuts.sample(self._compiled, draws, chains, seed, target_accept=0.95)
+        terms = len(self._model.groups)
+        effects = [found[f"effects{j}"] for j in range(terms + len(self._model.blocks))]
+        hyper = {row: found[f"hyper{j}"] for j, row in enumerate(self._model.ranges)}
+        return Chains(Parameters(found["coef"], effects[:terms], effects[terms:], hyper), diverging)
 
 
 def observed_again(
