@@ -6,7 +6,12 @@ import numpy as np
 
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.triangular import column_norms
-from conjugate_lm.solvers.descent_kernels import descend_columns, descend_gram, duality_gap
+from conjugate_lm.solvers.descent_kernels import (
+    descend_columns,
+    descend_gram,
+    descend_path,
+    duality_gap,
+)
 from conjugate_lm.solvers.least_squares import least_squares, ridge
 
 _SMALLEST_WORKING_SET = 50
@@ -40,24 +45,23 @@ def elastic_net(
     rows, p = A.shape
     b = np.ascontiguousarray(b)
     total = float(b @ b)
-    if rows >= p:
-        gram, target = np.ascontiguousarray(A.T @ A), A.T @ b
-    else:
-        norms = column_norms(A)
-    w, goal = np.zeros(p), tol * total
+    goal, sparse = tol * total, l1s > 0
     coefs = np.empty((p, len(l1s)))
     sweeps, gaps = np.ones(len(l1s), int), np.zeros(len(l1s))
-    for i, (l1, l2) in enumerate(zip(l1s, l2s)):
-        if l1 == 0:
-            exact = ridge(A, b[:, None], l2) if l2 else least_squares(A, b[:, None], uncentred)
-            w = exact.coef[:, 0].copy()
-        elif rows >= p:
-            sweeps[i], gaps[i] = descend_gram(
-                gram, target, total, w, l1, l2, goal, max_iter, polish
-            )
-        else:
+    if rows >= p:
+        gram, target = np.ascontiguousarray(A.T @ A), A.T @ b
+        coefs[:, sparse], sweeps[sparse], gaps[sparse] = descend_path(
+            gram, target, total, l1s[sparse], l2s[sparse], goal, max_iter, polish
+        )
+    else:
+        w, norms = np.zeros(p), column_norms(A)
+        for i in np.flatnonzero(sparse):
+            l1, l2 = l1s[i], l2s[i]
             sweeps[i], gaps[i] = _descend_wide(A, b, norms, w, l1, l2, goal, max_iter, polish)
-        coefs[:, i] = w
+            coefs[:, i] = w
+    for i in np.flatnonzero(~sparse):
+        exact = ridge(A, b[:, None], l2s[i]) if l2s[i] else least_squares(A, b[:, None], uncentred)
+        coefs[:, i] = exact.coef[:, 0]
     return Path(coefs, sweeps, gaps, bool((gaps <= goal).all()))
 
 

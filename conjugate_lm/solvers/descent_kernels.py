@@ -154,6 +154,29 @@ def descend_gram(
     return max_iter, gap
 
 
+@compiled()
+def descend_path(
+    gram: Array,
+    target: Array,
+    total: float,
+    l1s: Array,
+    l2s: Array,
+    goal: float,
+    max_iter: int,
+    polish: bool,
+) -> tuple[Array, np.ndarray, Array]:
+    """Run `descend_gram` along a path, free of the GIL. Return coefficients, sweeps and gaps."""
+    w, coefs = np.zeros(len(target)), np.empty((len(target), len(l1s)))
+    sweeps, gaps = np.empty(len(l1s), np.int64), np.empty(len(l1s))
+    for i in range(len(l1s)):
+        sweeps[i], gaps[i] = descend_gram(
+            gram, target, total, w, l1s[i], l2s[i], goal, max_iter, polish
+        )
+        for j in range(len(w)):
+            coefs[j, i] = w[j]
+    return coefs, sweeps, gaps
+
+
 @compiled(reassociate=True)
 def descend_columns(
     columns: Array, b: Array, w: Array, l1: float, l2: float, goal: float, max_iter: int

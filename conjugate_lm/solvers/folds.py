@@ -75,10 +75,12 @@ class Folds:
         )
 
     def _take(self, rows: Rows) -> tuple[NDArray[Any], NDArray[Any], Array | None]:
+        # Consecutive rows need no copy.
+        chosen = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
         return (
-            self._X[rows],
-            self._y[rows, None],
-            None if self._weights is None else self._weights[rows],
+            self._X[chosen],
+            self._y[chosen, None],
+            None if self._weights is None else self._weights[chosen],
         )
 
     def _scan(self, rows: Rows) -> Factor:
