@@ -20,7 +20,7 @@ from conjugate_lm.solvers.reduction import reduce_factor
 _THINNING = 12
 _MOST_HALVINGS = 80
 _MOST_ROUGH_STEPS = 10
-_BLOCK_CELLS = 200_000
+_BLOCK_CELLS = 500_000
 
 
 class Objective(NamedTuple):
@@ -60,7 +60,8 @@ class Objective(NamedTuple):
             with np.errstate(all="ignore"):
                 mean = self.family.mean(block.offset + block.linear(beta))
                 residual = block.weights * (block.y - mean)
-                slopes = residual @ block.X
+                # For so short a result, matmul would hold the GIL.
+                slopes = np.einsum("i,ij->j", residual, block.X)
                 return np.append(residual.sum(), slopes) if self.intercept else slopes
 
         return np.sum(map_threads(of_block, range(0, len(self.y), size), threads), axis=0)
