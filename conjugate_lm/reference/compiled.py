@@ -51,7 +51,6 @@ def sample(problem: Problem, draws: int, chains: int, seed: int) -> Chains:
     """Run NUTS."""
     centre, basis, unit = _owned(*problem.coordinates())
     p = len(centre)
-    # Not a closure: a Python frame at each of nutpie's calls would cost more than the density.
     density = functools.partial(density_and_gradient(), centre, basis, unit, *_arrays(problem))
     model = nuts.from_density(density, p + isinstance(problem.noise, NoisePrior))
     # Chains on several cores would only queue for the GIL.
