@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.factor import Factor
 from conjugate_lm.core.inputs import Array, listing, require_finite
 from conjugate_lm.core.rank import find_dependence
+from conjugate_lm.core.split import Matrix, SplitMatrix
+from conjugate_lm.core.threads import allowed_threads, map_threads
 from conjugate_lm.core.triangular import column_norms, log_determinant, solve, triangularise
 
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS, _BLOCK_CELLS = 2048, 250_000
 
 
 class ImproperBeliefError(InputError):
@@ -112,14 +114,38 @@ class Gaussian:
         """Return A @ mean, without the cancellation that large column means would cause."""
         return self._shift(A) @ self._shifted_mean + A[:, 0] * self.factor.shift[-1]
 
-    def project(self, A: NDArray[Any], name: str, intercept: bool = False) -> tuple[Array, Array]:
+    def project(self, A: Matrix, name: str, intercept: bool = False) -> tuple[Array, Array]:
         """Return a·mean and sqrt(aᵀVa) for each row a of `A`, in memory linear in the rows."""
+        if isinstance(A, SplitMatrix):
+            return self._project_split(A)
         location, spread = np.empty((2, len(A)))
         for first in range(0, len(A), _BLOCK_ROWS):
             rows = slice(first, first + _BLOCK_ROWS)
             require_finite(name, A[rows], first)
             block = np.insert(A[rows], 0, 1, axis=1) if intercept else A[rows]
             location[rows], spread[rows] = self.locate(block), column_norms(self.whiten(block))
+        return location, spread
+
+    def _project_split(self, A: SplitMatrix) -> tuple[Array, Array]:
+        """A sparse row needs only a few rows of the root's inverse, where a solve reads it all."""
+        shift = self.factor.shift[:-1]
+        # The last column gives the location, and the others the whitened row.
+        images = np.column_stack([lapack.dtrtri(self._shifted_root)[0], self._shifted_mean])
+        # Shifting a sparse column would fill it, so the first column's image takes that on.
+        dense_shift = shift * (A.is_dense & A.is_dense[0])
+        images[0] -= (shift - dense_shift) @ images
+        images[0, -1] += self.factor.shift[-1]
+        of_dense, of_sparse = images[A.is_dense], images[~A.is_dense]
+        size = max(1, _BLOCK_CELLS // self.p)
+
+        def project_block(first: int) -> Array:
+            block = A[first : first + size]
+            image = block.sparse @ of_sparse
+            image += (block.dense - block.dense[:, :1] * dense_shift[A.is_dense]) @ of_dense
+            return np.array([image[:, -1], column_norms(image[:, :-1].T)])
+
+        blocks = map_threads(project_block, range(0, max(len(A), 1), size), allowed_threads())
+        location, spread = np.hstack(blocks)
         return location, spread
 
     def _shift(self, A: NDArray[Any]) -> Array:

@@ -14,6 +14,7 @@ from conjugate_lm.core.inputs import Array, Seed
 from conjugate_lm.core.noise import Noise
 from conjugate_lm.core.posterior import Draws, Marginals
 from conjugate_lm.core.prior_factor import stated_arrays, stated_factor
+from conjugate_lm.core.split import as_matrix
 from conjugate_lm.core.stats import Totals
 from conjugate_lm.core.student import StudentT, standard_variance
 from conjugate_lm.core.triangular import triangularise
@@ -83,14 +84,21 @@ class BeliefState:
 
     def linear(self, A: ArrayLike) -> StudentT:
         noise = self.proper_noise("linear")
-        location, spread = self.gaussian.project(inputs.design(A, self.p, "A"), "A")
+        location, spread = self.gaussian.project(as_matrix(A, self.p, "A"), "A")
         return StudentT(noise.df, location, noise.scale * spread)
 
     def predictive(self, X: ArrayLike, weights: ArrayLike | None = None) -> StudentT:
-        noise, X = self.proper_noise("predictive"), inputs.design(X, self.p)
-        location, spread = self.gaussian.project(X, "X")
-        scale = noise.scale * np.hypot(spread, relative_sd(weights, len(X)))
-        return StudentT(noise.df, location, scale)
+        return self.line_and_predictive(X, weights)[1]
+
+    def line_and_predictive(
+        self, X: ArrayLike, weights: ArrayLike | None
+    ) -> tuple[StudentT, StudentT]:
+        """Return `linear` and `predictive`, from one pass over the rows."""
+        noise, matrix = self.proper_noise("predictive"), as_matrix(X, self.p)
+        location, spread = self.gaussian.project(matrix, "X")
+        line = StudentT(noise.df, location, noise.scale * spread)
+        scale = noise.scale * np.hypot(spread, relative_sd(weights, len(matrix)))
+        return line, StudentT(noise.df, location, scale)
 
     def covariance(self) -> Array:
         noise = self.proper_noise("covariance")

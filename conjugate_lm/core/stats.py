@@ -11,6 +11,7 @@ from conjugate_lm.core import inputs
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.factor import Factor
 from conjugate_lm.core.scan import scan
+from conjugate_lm.core.split import as_matrix
 
 
 class Totals(NamedTuple):
@@ -89,18 +90,18 @@ class SufficientStats:
                 scalars = {name: v for name, v in given.items() if name not in by_row}
                 of_block = functools.partial(cls.from_data, intercept=intercept, **scalars)
                 return dask_blocks.summarise(of_block, by_row)
-        X = inputs.design(X)
-        rows = len(X)
+        matrix = as_matrix(X)
+        rows = len(matrix)
         y = inputs.response(y, rows)
-        if not X.shape[1] + intercept:
+        if not matrix.shape[1] + intercept:
             raise InputError("X has no columns. Give at least one, or set intercept=True.")
         if weights is None and counts is None:
-            return cls(scan(X, y, None, intercept), rows, 0.0)
+            return cls(scan(matrix, y, None, intercept), rows, 0.0)
         weights = inputs.row_weights("weights", 1.0 if weights is None else weights, rows)
         counts = inputs.row_weights("counts", 1.0 if counts is None else counts, rows)
         used = weights > 0
         total = weights * counts
-        factor = scan(X, y, total, intercept, left_out=None if total.all() else total == 0)
+        factor = scan(matrix, y, total, intercept, left_out=None if total.all() else total == 0)
         return cls(factor, float(counts[used].sum()), float(counts[used] @ np.log(weights[used])))
 
     @classmethod

@@ -7,6 +7,7 @@ from conjugate_lm._presentation import progress_bar
 from conjugate_lm.core import inputs
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, Seed
+from conjugate_lm.core.stats import SufficientStats, totals_of
 from conjugate_lm.fitting.fitted import Fitted, design_of, solution_of
 from conjugate_lm.formula.design import Design
 from conjugate_lm.models.conjugate import ConjugateSolution
@@ -54,9 +55,9 @@ def r2(fit: Fitted, prob: float = 0.95, rng: Seed = None) -> pd.Series:
 def _of_coefficients(design: Design, solution: Solution, rng: np.random.Generator) -> Array:
     """Return draws of the line's variance and the noise's, with no pass over the rows for each."""
     weights, (coef, sigma2) = design.precisions, solution.posterior.sample(_DRAWS, rng)
-    centred = design.X - np.average(design.X, axis=0, weights=weights)
-    centred *= np.sqrt(weights / weights.sum())[:, None]
-    root = np.linalg.qr(centred, mode="r")
+    stats = SufficientStats.from_data(design.matrix, design.y, weights, intercept=True)
+    # Below its first row, the factor is that of the centred columns.
+    root = totals_of(stats).factor.matrix[1:, 1:-1] / np.sqrt(weights.sum())
     return np.array([((coef @ root.T) ** 2).sum(axis=1), sigma2 / weights.mean()])
 
 

@@ -40,12 +40,12 @@ def require_estimable(fit: Fitted, grid: Grid, rows: Array, wanted: str) -> None
 
 def data_root(design: Design) -> Array:
     """Return the triangular factor of the weighted design matrix."""
-    return totals_of(design.stats).factor.raw()[: design.X.shape[1], :-1]
+    return totals_of(design.stats).factor.raw()[: design.matrix.shape[1], :-1]
 
 
 def _judged_columns(design: Design) -> list[int]:
     """With more columns than rows the prior is meant to help, so only the factors are judged."""
-    side, (rows, p) = design.predictors, design.X.shape
+    side, (rows, p) = design.predictors, design.matrix.shape
     return [
         column
         for term in side.terms

@@ -191,7 +191,7 @@ def _require_enumerable(predictors: list[Term]) -> None:
 
 
 def _require_averageable(design: Design, mixes_g: bool) -> None:
-    n, p = design.X.shape
+    n, p = design.matrix.shape
     if not design.predictors.has_intercept:
         raise InputError("average needs an intercept. Take '0 +' or '- 1' out of the formula.")
     full = state_of(NormalInverseGamma.reference(p).absorb(design.stats)).gaussian

@@ -143,7 +143,7 @@ class Fitted(Displayed):
         rows, solution = self._design.new_rows(new, weights, new_groups=new_groups), self._solution
         chosen, on_model = chosen_scale(self._design, scale), scale == "model"
         describe, centre = (tables.intervals, "mean") if on_model else (tables.quantiles, "median")
-        ends = chosen.of(describe(solution.line(rows), solution.predictive(rows), prob))
+        ends = chosen.of(describe(*solution.line_and_predictive(rows), prob))
         table = tables.predictions(rows.with_gaps(ends), rows.index, centre)
         if not transformed_name(self._design):
             return table
@@ -223,7 +223,7 @@ def replicate(
 ) -> Replicates:
     """Draw parameters, and a data set from each, if that fits in memory."""
     require_stage(solution, stage)
-    draws, size = inputs.count("draws", draws), len(rows.X)
+    draws, size = inputs.count("draws", draws), len(rows.matrix)
     if draws * size > MAX_SIMULATED_VALUES:
         raise InputError(
             f"{draws:,} draws of {size:,} rows exceed the limit of "

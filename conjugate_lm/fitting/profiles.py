@@ -98,7 +98,7 @@ class Profile:
         at = self._positions(along)
         new = self._rows(curve, along, self._typical_weights(curve, at))
         describe = tables.quantiles if median else tables.intervals
-        return at, describe(predictor.line(new), predictor.predictive(new), prob)
+        return at, describe(*predictor.line_and_predictive(new), prob)
 
     def adjusted(self, predictor: Predictor) -> Array:
         """Return y as the fit says it would be on its curve. Each row stays in its own groups."""

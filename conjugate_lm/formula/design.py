@@ -13,6 +13,7 @@ import pandas as pd
 from conjugate_lm.core import inputs
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.split import Matrix, stacked
 from conjugate_lm.core.stats import SufficientStats
 from conjugate_lm.formula.columns import as_frame, conformed, plain_column, select
 from conjugate_lm.formula.encoding import Encoding, depends_on_other_rows
@@ -25,7 +26,7 @@ from conjugate_lm.formula.weights import Weights, weight_values
 
 @dataclass(frozen=True)
 class NewRows:
-    """Rows to predict. `X`, `weights` and `frame` cover only those marked `complete`.
+    """Rows to predict. `matrix`, `weights` and `frame` cover only those marked `complete`.
 
     `new_groups` allows levels of a grouping that the fit never saw. With `new_series`, each row's
     serial error is drawn afresh, whatever its time.
@@ -33,11 +34,16 @@ class NewRows:
 
     index: pd.Index
     complete: np.ndarray
-    X: Array
+    matrix: Matrix
     weights: Array | None
     frame: pd.DataFrame
     new_groups: bool = False
     new_series: bool = False
+
+    @property
+    def X(self) -> Array:
+        """The matrix as an array, with every zero."""
+        return np.asarray(self.matrix)
 
     def with_gaps(self, values: Array) -> Array:
         """Spread values along the last axis over all rows, with NaN for incomplete ones."""
@@ -59,7 +65,7 @@ class Design:
     response: Encoding
     predictors: Encoding
     frame: pd.DataFrame
-    X: Array
+    matrix: Matrix
     y: Array
     weights: Array | None
     weight_column: str | None
@@ -115,21 +121,26 @@ class Design:
         labels = parsed.labels
         plain = {name: plain_column(frame[name], name in labels) for name in frame}
         frame = pd.DataFrame(plain, frame.index, copy=False)
-        y = response.learn(frame)
+        y = np.asarray(response.learn(frame))
         if response.names != [term.name for term in response.terms] or y.shape[1] != 1:
             raise InputError(
                 f"The response must be one numeric column, but gives "
                 f"{inputs.listing(response.names)}. Put a single number on the left of ~."
             )
-        X = predictors.learn(frame)
+        matrix = predictors.learn(frame)
         column = weights if isinstance(weights, str) else None
-        rows = frame, X, y[:, 0], values, column, missing, weightless
-        spare = Spare.of(data, frame.columns, used, X.shape[1])
+        rows = frame, matrix, y[:, 0], values, column, missing, weightless
+        spare = Spare.of(data, frame.columns, used, matrix.shape[1])
         return cls(formula, parsed, context, response, predictors, *rows, from_se, spare)
+
+    @property
+    def X(self) -> Array:
+        """The matrix as an array. If it has sparse columns, the first reading builds it."""
+        return np.asarray(self.matrix)
 
     @cached_property
     def stats(self) -> SufficientStats:
-        return SufficientStats.from_data(self.X, self.y, self.weights)
+        return SufficientStats.from_data(self.matrix, self.y, self.weights)
 
     @cached_property
     def columns(self) -> pd.DataFrame:
@@ -156,7 +167,7 @@ class Design:
         return replace(
             self,
             frame=self.frame[rows],
-            X=self.X[rows],
+            matrix=self.matrix[rows],
             y=self.y[rows],
             weights=weights,
             spare=None,
@@ -171,14 +182,14 @@ class Design:
         return replace(
             self,
             frame=frame.copy(),
-            X=self.predictors.encode(frame),
+            matrix=self.predictors.matrix(frame),
             y=self.response.encode(frame)[:, 0],
             weights=values,
             weight_column=given if isinstance(given, str) else None,
             from_se=from_se,
             n_missing=n_missing,
             n_weightless=n_weightless,
-            spare=Spare.of(data, frame.columns, used, self.X.shape[1]),
+            spare=Spare.of(data, frame.columns, used, self.matrix.shape[1]),
         )
 
     def with_context(self, context: Mapping[str, Any]) -> "Design":
@@ -208,7 +219,7 @@ class Design:
         return replace(
             self,
             frame=pd.concat([self.frame, frame]),
-            X=np.concatenate([self.X, more.X]),
+            matrix=stacked(self.matrix, more.matrix),
             y=np.concatenate([self.y, more.y]),
             weights=np.concatenate([self.precisions, more.precisions]) if weighted else None,
             weight_column=self.weight_column or more.weight_column,
@@ -232,7 +243,7 @@ class Design:
                     )
                 values = weight_values(self.frame, weights)
             return NewRows(
-                self.frame.index, np.ones(len(self.y), dtype=bool), self.X, values, self.frame
+                self.frame.index, np.ones(len(self.y), dtype=bool), self.matrix, values, self.frame
             )
         new = as_frame(new, "new")
         # A row's share of its neighbours' residuals depends on its own noise.
@@ -243,7 +254,7 @@ class Design:
         complete = _complete(frame, values)
         frame, values = frame[complete], None if values is None else values[complete]
         return NewRows(
-            new.index, complete, self.predictors.encode(frame), values, frame, new_groups
+            new.index, complete, self.predictors.matrix(frame), values, frame, new_groups
         )
 
     def _needed_in(self, new: pd.DataFrame, weighted: bool, new_groups: bool) -> list[str]:
@@ -265,7 +276,7 @@ class Design:
         if determined.all():
             return
         dependent = np.array(self.predictors.names)[~determined]
-        rows, p = self.X.shape
+        rows, p = self.matrix.shape
         cause = f"{rows} rows cannot determine {p} coefficients" if rows < p else "it is collinear"
         if any(name.startswith(("cr(", "cc(", "cs(")) for name in dependent):
             cause += " (a cubic spline spans the intercept, unless it has constraints='center')"

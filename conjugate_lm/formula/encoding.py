@@ -11,9 +11,11 @@ import pandas as pd
 
 from conjugate_lm.core.errors import InputError, warn
 from conjugate_lm.core.inputs import Array, listing
+from conjugate_lm.core.split import Matrix, stacked
 from conjugate_lm.formula import limits
 from conjugate_lm.formula.columns import conformed, has_units, is_fractional
 from conjugate_lm.formula.names import quoted
+from conjugate_lm.formula.products import Block, Values, build_matrix
 from conjugate_lm.formula.terms import Term, factors_of
 from conjugate_lm.formula.variables import Rows, Variable
 
@@ -31,7 +33,7 @@ class Encoding:
         self.labels = {factor.label for factor in self.factors if factor.label}
         self.has_intercept = any(not term.factors for term in terms)
 
-    def learn(self, frame: pd.DataFrame) -> Array:
+    def learn(self, frame: pd.DataFrame) -> Matrix:
         """Fix levels and transforms from complete rows of plain columns; return their matrix."""
         rows = self._training = self._rows(frame)
         self.variables = {f.name: Variable(f, rows, self._context) for f in self.factors}
@@ -46,6 +48,10 @@ class Encoding:
         return self._matrix(values, frame.index)
 
     def encode(self, frame: pd.DataFrame, training: bool = False) -> Array:
+        """Return `matrix` as an array."""
+        return np.asarray(self.matrix(frame, training))
+
+    def matrix(self, frame: pd.DataFrame, training: bool = False) -> Matrix:
         """Return the matrix of complete new rows, or of the `training` rows again."""
         if not training and (name := self.unrepeatable):
             raise depends_on_other_rows(name)
@@ -55,9 +61,8 @@ class Encoding:
         for name in {name for f in self.factors if not f.plain for name in f.columns}:
             odd = is_fractional(frame[name], self._training.columns[name])
             if odd.any() and not odd.all():
-                X = np.empty((len(frame), len(self.names)))
-                X[odd], X[~odd] = self.encode(frame[odd]), self.encode(frame[~odd])
-                return X
+                both = stacked(self.matrix(frame[~odd]), self.matrix(frame[odd]))
+                return both[np.argsort(np.argsort(odd, kind="stable"))]
         rows = self._rows(self.conform(frame))
         return self._matrix({n: v.values(rows) for n, v in self.variables.items()}, frame.index)
 
@@ -153,25 +158,12 @@ class Encoding:
             for parts in itertools.product(*each)
         ]
 
-    def _matrix(self, values: dict[str, np.ndarray], labels: pd.Index) -> Array:
-        X, first = np.empty((len(labels), len(self.names)), order="F"), 0
-        for term, product in self._products:
-            # One row for each column of X. The first variable varies fastest.
-            block = np.full((1, 1), term.scale)
-            with np.errstate(all="ignore"):
-                for name, reduced in product:
-                    columns = self.variables[name].columns(values[name], reduced).T
-                    block = (columns[:, None] * block).reshape(-1, len(labels))
-            X[:, first : first + len(block)] = block.T
-            if not np.isfinite(block).all():
-                row, column = np.argwhere(~np.isfinite(block.T))[0]
-                raise InputError(
-                    f"{self.names[first + column]} is {block[column, row]} in the row labelled "
-                    f"{listing([labels[row]])}. Drop that row, or use a transform that is "
-                    "finite there."
-                )
-            first += len(block)
-        return X
+    def _matrix(self, values: Values, labels: pd.Index) -> Matrix:
+        blocks = [
+            Block([(self.variables[n], r) for n, r in product], term.scale, self._width(product))
+            for term, product in self._products
+        ]
+        return build_matrix(blocks, values, labels, self.names, len(self._training.labels))
 
     def _note_doubtful_labels(self) -> None:
         for variable in self.variables.values():

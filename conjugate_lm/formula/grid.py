@@ -108,9 +108,13 @@ class Grid:
         side = self.design.predictors
         part = side.part([term])
         if part.names and self.values.keys().isdisjoint(part.columns):
-            means = [self.design.X[:, j].mean() for j in side.positions[term.name]]
-            return np.tile(means, (len(self.cells), 1))
+            return np.tile(self._column_means[side.positions[term.name]], (len(self.cells), 1))
         return self.average(part.columns, part.encode)
+
+    @cached_property
+    def _column_means(self) -> Array:
+        rows = len(self.design.y)
+        return np.ones(rows) @ self.design.matrix / rows
 
     def _is_at_mean(self, name: str) -> bool:
         return len(self.values[name]) == 1 and not self.design.predictors.is_categorical(name)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from formulaic.materializers import FactorValues
 from formulaic.utils.cast import as_columns
+from scipy import sparse
 
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, listing
@@ -80,6 +81,14 @@ class Variable:
         if self._contrasts is None or len(self.levels) <= reduced:
             return (values == np.arange(reduced, len(self.levels))[:, None]).T
         return self._coding(reduced).to_numpy(float)[values]
+
+    def sparse_coding(self, reduced: bool) -> sparse.csr_array:
+        """Return the columns of a variable with levels, with one row for each level."""
+        assert self.levels is not None
+        count = len(self.levels)
+        if self._contrasts is None or count <= reduced:
+            return sparse.eye_array(count, count - reduced, k=-reduced, format="csr")
+        return sparse.csr_array(self._coding(reduced).to_numpy(float))
 
     @cached_property
     def depends_on_other_rows(self) -> bool:

@@ -23,6 +23,7 @@ from conjugate_lm.formula.design import Design, NewRows
 from conjugate_lm.models.model_space import ModelSpace
 from conjugate_lm.models.solution import (
     ImproperPart,
+    Predictor,
     Replicates,
     independent_log_likelihood,
     independent_replicates,
@@ -129,7 +130,7 @@ class AveragePosterior:
         return Components(distinct, owner, weight, g / (1 + g), squares)
 
 
-class AverageSolution:
+class AverageSolution(Predictor):
     """A `Solution` that averages over the subsets of a design's terms."""
 
     prior = None

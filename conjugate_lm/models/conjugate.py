@@ -40,10 +40,13 @@ class BeliefPredictor(Predictor):
         self.state = state_of(belief)
 
     def line(self, rows: NewRows) -> Marginals:
-        return self.state.linear(rows.X)
+        return self.state.linear(rows.matrix)
 
     def predictive(self, rows: NewRows) -> Marginals:
-        return self.state.predictive(rows.X, rows.weights)
+        return self.state.predictive(rows.matrix, rows.weights)
+
+    def line_and_predictive(self, rows: NewRows) -> tuple[Marginals, Marginals]:
+        return self.state.line_and_predictive(rows.matrix, rows.weights)
 
 
 class ConjugateSolution(BeliefPredictor):

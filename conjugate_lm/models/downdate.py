@@ -6,6 +6,7 @@ import numpy as np
 
 from conjugate_lm.core.belief import Belief, state_of
 from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.stats import SufficientStats
 from conjugate_lm.core.student import StudentT
 from conjugate_lm.core.threads import one_blas_thread
 from conjugate_lm.formula.design import Design
@@ -30,7 +31,7 @@ def prediction_errors(
     """Return those predictions' df, and each row's error, scale and leverage. NaN where none is."""
     state, weights = state_of(posterior), design.precisions
     with one_blas_thread():
-        fitted, spread = state.gaussian.project(design.X, "X")
+        fitted, spread = state.gaussian.project(design.matrix, "X")
     leverage = weights * spread**2
     fragile = 1 - leverage < _LEAST_REMAINDER
     remainder = np.where(fragile, 1.0, 1 - leverage)
@@ -59,9 +60,10 @@ def _refit(belief: Belief, design: Design, rows: np.ndarray) -> list[tuple[float
         return earlier + _refit(_with_rows(belief, design, first), design, second)
     if not belief.is_proper:
         return [(math.nan, math.nan)]
-    predictive = state_of(belief).predictive(design.X[rows], design.precisions[rows])
+    predictive = state_of(belief).predictive(design.matrix[rows], design.precisions[rows])
     return [(design.y[rows[0]] - predictive.loc[0], predictive.scale[0])]
 
 
 def _with_rows(belief: Belief, design: Design, rows: np.ndarray) -> Belief:
-    return belief.update(design.X[rows], design.y[rows], design.precisions[rows])
+    stats = SufficientStats.from_data(design.matrix[rows], design.y[rows], design.precisions[rows])
+    return belief.absorb(stats)

@@ -43,12 +43,14 @@ class ConjugateLeftover:
 
     def __init__(self, solution: ConjugateSolution) -> None:
         design, posterior = solution.design, solution.state.gaussian
-        prior, (n, p) = state_of(solution.prior).gaussian, design.X.shape
+        prior, (n, p) = state_of(solution.prior).gaussian, design.matrix.shape
         self._root_weights = None if design.weights is None else np.sqrt(design.weights)
         self.fitted, self._root = np.empty(n), np.empty((n, p))
         for first in range(0, n, _BLOCK_ROWS):
             rows = slice(first, first + _BLOCK_ROWS)
-            self.fitted[rows], self._root[rows] = posterior.locate_and_whiten(design.X[rows])
+            self.fitted[rows], self._root[rows] = posterior.locate_and_whiten(
+                np.asarray(design.matrix[rows])
+            )
         if self._root_weights is not None:
             self._root *= self._root_weights[:, None]
         self.residual = self.whiten(design.y - self.fitted)

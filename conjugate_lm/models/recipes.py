@@ -45,7 +45,7 @@ class ReferencePrior(Recipe):
 
     def belief(self, design: Design, sigma: float | None) -> Belief:
         _require_enough_rows(design)
-        p = design.X.shape[1]
+        p = design.matrix.shape[1]
         return belief_from(
             BeliefState.of_arrays(np.zeros(p), "precision", 0.0, _jeffreys(sigma, p))
         )
@@ -86,7 +86,7 @@ class GPrior(Recipe):
         _require_enough_rows(design)
         # Below its first row, the data's factor is that of the centred columns.
         centred = totals_of(design.stats).factor.matrix[1:, 1:-1]
-        p = design.X.shape[1]
+        p = design.matrix.shape[1]
         matrix = np.zeros((p + 1, p + 1))
         matrix[1 : 1 + len(centred), 1:p] = centred / np.sqrt(self.g or len(design.y))
         # The flat intercept takes one row's worth from alpha.
@@ -161,7 +161,7 @@ def require_determined(design: Design, determined: np.ndarray) -> None:
 
 def _require_enough_rows(design: Design) -> None:
     """Refuse a wide design from its n × p factor, before a p × p belief is built for nothing."""
-    rows, p = design.X.shape
+    rows, p = design.matrix.shape
     if rows < p:
         columns = totals_of(design.stats).factor.raw()[:rows, :-1]
         require_determined(design, find_dependence(columns).free)

@@ -8,6 +8,7 @@ from scipy import stats
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.noise import Noise
 from conjugate_lm.core.posterior import Draws, Marginals, Posterior
+from conjugate_lm.core.split import lines_of
 from conjugate_lm.core.state import relative_sd
 from conjugate_lm.formula.design import Design, NewRows
 
@@ -71,6 +72,10 @@ class Predictor(Protocol):
     def predictive(self, rows: NewRows) -> Marginals:
         """Return the distribution of each row's observation."""
 
+    def line_and_predictive(self, rows: NewRows) -> tuple[Marginals, Marginals]:
+        """Return both, which can share their work."""
+        return self.line(rows), self.predictive(rows)
+
 
 class Solution(Predictor, Protocol):
     """A solved model. What one cannot do raises an InputError that says why."""
@@ -118,11 +123,11 @@ class Solution(Predictor, Protocol):
 
 def independent_replicates(draws: Draws, rows: NewRows, rng: np.random.Generator) -> Replicates:
     """Draw data sets in which each row has its own independent noise about X·coef."""
-    mean, sd = draws.coef @ rows.X.T, np.sqrt(draws.sigma2)[:, None]
+    mean, sd = lines_of(rows.matrix, draws.coef), np.sqrt(draws.sigma2)[:, None]
     y = rng.standard_normal(mean.shape)
     y *= sd
     if rows.weights is not None:
-        relative = relative_sd(rows.weights, len(rows.X))
+        relative = relative_sd(rows.weights, len(rows.matrix))
         y *= relative
         sd = sd * relative
     y += mean

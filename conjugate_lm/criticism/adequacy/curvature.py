@@ -27,7 +27,7 @@ def check(evidence: Evidence) -> Finding:
     axes = [axis for axis in evidence.predictors if axis.levels is None]
     line = None
     if len(evidence.predictors) > 1 and leftover.coefficients is not None:
-        line = Axis("the line", design.X @ leftover.coefficients)
+        line = Axis("the line", design.matrix @ leftover.coefficients)
         axes.append(line)
 
     tried: list[tuple[float, Axis]] = []
@@ -89,7 +89,9 @@ def _of_the_line(evidence: Evidence) -> str:
     design, coefficients = evidence.design, np.asarray(evidence.leftover.coefficients)
     terms, positions = design.predictors.terms, design.predictors.positions
     sizes = {
-        spelling(term.factors[0]): np.std(design.X[:, at] @ coefficients[at])
+        spelling(term.factors[0]): np.std(
+            design.matrix @ (coefficients * np.isin(np.arange(len(coefficients)), at))
+        )
         for term in terms
         if len(term.factors) == 1 and (at := positions.get(term.name))
     }

@@ -13,6 +13,7 @@ from scipy import special
 from conjugate_lm.core.belief import unfrozen
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.split import column_of
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.fitted import design_of, solution_of
 from conjugate_lm.fitting.lm import fit_design
@@ -146,7 +147,7 @@ def _predictors(design: Design) -> list[Axis]:
         if is_numeric and len(factors) == 1 and len(places[0]) == 1:
             # As the model sees it, so that log(x) is judged on the scale of logs.
             name = spelling(factors[0])
-            axes[name] = Axis(name, design.X[:, places[0][0]], None, width)
+            axes[name] = Axis(name, column_of(design.matrix, places[0][0]), None, width)
         elif encoding.is_categorical(column):
             name = f"C({quoted(column)})" if column in encoding.labels else quoted(column)
             axes[name] = Axis(name, *values.factorize(sort=True))

@@ -23,7 +23,7 @@ class Arrangement:
 
     def __init__(self, model: Model, design: Design) -> None:
         self.model, self.design, frame = model, design, design.frame
-        self.p, self.weights = design.X.shape[1], design.precisions
+        self.p, self.weights = design.matrix.shape[1], design.precisions
         self.codes = {g: g.codes(frame, new_groups=False) for g in model.groupings}
         self.spread = model.unequal.columns(frame, True) if model.unequal else design.X[:, :0]
         self.places = model.serial.places(frame, new_groups=False) if model.serial else None

@@ -26,6 +26,7 @@ from conjugate_lm.models.parts.groups import Grouping
 from conjugate_lm.models.solution import (
     HeldOut,
     ImproperPart,
+    Predictor,
     Replicates,
     independent_log_likelihood,
 )
@@ -37,7 +38,7 @@ NO_GROUPS = "Add a group term, such as (1 | g), to the formula."
 _WARN_ABOVE = 1e-2
 
 
-class IntegratedSolution:
+class IntegratedSolution(Predictor):
     """A `Solution` whose posterior is a mixture over nodes.
 
     `prior` is a belief for the coefficients and σ, or what was stated if that is no belief.

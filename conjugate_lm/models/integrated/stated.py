@@ -31,14 +31,14 @@ def under_belief(design: Design, belief: Belief, origin: Origin) -> IntegratedSo
 
 def under_ridge(design: Design, sigma: float | None) -> IntegratedSolution:
     """Solve with standardised slopes that share an sd."""
-    intercept = np.arange(design.X.shape[1]) == 0
+    intercept = np.arange(design.matrix.shape[1]) == 0
     model = Model.of(design, CoefficientPrior.flat_in(intercept), _noise(sigma), ridge=True)
     return IntegratedSolution(design, model, RidgePrior(), Origin("ridge prior", None, design))
 
 
 def under_distributions(design: Design, given: Mapping[str, Any], sigma: float | None) -> Solution:
     """Solve with frozen distributions for some rows of the summary."""
-    flat = CoefficientPrior.flat_in(np.ones(design.X.shape[1], dtype=bool))
+    flat = CoefficientPrior.flat_in(np.ones(design.matrix.shape[1], dtype=bool))
     model = Model.of(design, flat, _noise(sigma), ridge=False)
     stated = by_row(given, model, design)
     model = with_priors(model, stated, design)

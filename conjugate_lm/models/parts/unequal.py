@@ -20,7 +20,7 @@ class Unequal(Part):
 
     def __init__(self, design: Design) -> None:
         self.encoding = Encoding(design.terms.spread, design.context)
-        with_ones = self.encoding.learn(design.frame)
+        with_ones = np.asarray(self.encoding.learn(design.frame))
         names, self._columns = np.array(self.encoding.names), with_ones[:, 1:]
         free = find_dependence(triangularise(with_ones)).free
         if len(names) == 1 or not free.all():

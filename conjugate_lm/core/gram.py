@@ -1,0 +1,89 @@
+"""A factor by way of the Gram matrix, which is fast, wherever that costs no digits."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.row_blocks import Rows, SplitRows
+from conjugate_lm.core.threads import one_blas_thread
+from conjugate_lm.core.triangular import solve
+
+# A Gram matrix loses eps / (the least eigenvalue of the columns' correlations): at most 2e-12.
+_LEAST_EIGENVALUE = 1e-4
+# A column is weak if setting it apart from the earlier ones magnifies errors by more than this.
+_MOST_MAGNIFICATION = 100
+
+
+def gram_factor(rows: Rows, threads: int) -> Array | None:
+    """Return the triangular factor of the rows, or None if they need Householder QR.
+
+    This is CholeskyQR2 (Fukaya, Nakatsukasa, Yanagisawa and Yamamoto, 2014), with a second pass
+    for the weak columns alone. It puts in place of each its residual from the earlier columns.
+    """
+    gram = rows.gram(threads)
+    # A sparse product adds its terms one by one, so it rounds more; but its second pass is cheap.
+    least = 1 / _MOST_MAGNIFICATION if isinstance(rows, SplitRows) else _LEAST_EIGENVALUE
+    if (matrix := _cholesky(gram, least)) is not None:
+        return matrix
+    if (found := _weak_columns(gram, rows.responses)) is None:
+        return None
+    weak, to_residuals = found
+
+    def products(block: Any) -> Array:
+        residuals = block @ to_residuals
+        return np.hstack([residuals.T @ block, residuals.T @ residuals])
+
+    with_all, with_weak = np.hsplit(rows.total(products, threads), [rows.width])
+    with_all[:, weak] = with_weak
+    gram[weak], gram[:, weak] = with_all, with_all.T
+    if (matrix := _cholesky(gram, _LEAST_EIGENVALUE)) is None:
+        return None
+    # Back from the residuals to the columns themselves.
+    shares = matrix[:, weak] - matrix @ np.where(weak[:, None], 0.0, to_residuals)
+    matrix[:, weak] = solve(to_residuals[weak], shares.T, transposed=True).T
+    return matrix
+
+
+def _weak_columns(gram: Array, responses: int) -> tuple[np.ndarray, Array] | None:
+    """Mark the weak columns, and return the combination of columns that is each one's residual."""
+    rough, last = gram.copy(), np.arange(len(gram) - responses, len(gram))
+    # A perfect fit must not stop the factorisation. Any nearby combination would serve.
+    rough[last, last] *= 1 + 1e-6
+    if (upper := _cholesky(rough, 0.0)) is None:
+        return None
+    pivots = np.where(upper.diagonal() == 0, 1.0, upper.diagonal())
+    np.fill_diagonal(upper, pivots)
+    with one_blas_thread():
+        inverse = lapack.dtrtri(upper, overwrite_c=True)[0]
+    weak = np.einsum("i,ij,ij->j", gram.diagonal(), inverse, inverse) > _MOST_MAGNIFICATION
+    return weak, inverse[:, weak] / inverse.diagonal()[weak]
+
+
+def _cholesky(gram: Array, least_eigenvalue: float) -> Array | None:
+    """Return the factor, if the least eigenvalue of the correlations is above a bound."""
+    norms = np.sqrt(gram.diagonal())
+    empty = np.flatnonzero(norms == 0)
+    if not (norms < 1e140).all() or (norms[norms > 0] < 1e-140).any():
+        return None
+    # A sum of squares also vanishes by underflow; a column that is truly zero has no products.
+    if gram[empty].any():
+        return None
+    regular = np.array(gram.T, order="F")
+    regular[empty, empty] = norms[empty] = 1.0
+    with one_blas_thread():
+        matrix, failed = lapack.dpotrf(regular, overwrite_a=True)
+        if failed or not _least_eigenvalue(matrix, norms) > least_eigenvalue:
+            return None
+    matrix[empty, empty] = 0.0
+    return matrix
+
+
+def _least_eigenvalue(upper: Array, norms: Array) -> float:
+    """Estimate, by inverse iteration, the least eigenvalue of RᵀR scaled to a unit diagonal."""
+    vector = np.random.default_rng(0).standard_normal(len(upper))
+    for _ in range(5):
+        vector /= np.linalg.norm(vector)
+        vector = norms * solve(upper, solve(upper, norms * vector, transposed=True))
+    return float(1 / np.linalg.norm(vector))
