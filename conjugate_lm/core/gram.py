@@ -25,11 +25,16 @@ def gram_factor(rows: Rows, threads: int) -> Array | None:
     gram = rows.gram(threads)
     # A sparse product adds its terms one by one, so it rounds more; but its second pass is cheap.
     least = 1 / _MOST_MAGNIFICATION if isinstance(rows, SplitRows) else _LEAST_EIGENVALUE
-    if (matrix := _cholesky(gram, least)) is not None:
+    matrix, eigenvalue = _cholesky(gram)
+    if eigenvalue > least:
         return matrix
-    if (found := _weak_columns(gram, rows.responses)) is None:
-        return None
-    weak, to_residuals = found
+    if matrix is None:
+        # A perfect fit must not stop the search. Any nearby coefficients give small residuals.
+        rough, responses = gram.copy(), np.arange(rows.width - rows.responses, rows.width)
+        rough[responses, responses] *= 1 + 1e-6
+        if (matrix := _cholesky(rough)[0]) is None:
+            return None
+    weak, to_residuals = _weak_columns(matrix, gram.diagonal())
 
     def products(block: Any) -> Array:
         residuals = block @ to_residuals
@@ -38,7 +43,8 @@ def gram_factor(rows: Rows, threads: int) -> Array | None:
     with_all, with_weak = np.hsplit(rows.total(products, threads), [rows.width])
     with_all[:, weak] = with_weak
     gram[weak], gram[:, weak] = with_all, with_all.T
-    if (matrix := _cholesky(gram, _LEAST_EIGENVALUE)) is None:
+    matrix, eigenvalue = _cholesky(gram)
+    if matrix is None or not eigenvalue > _LEAST_EIGENVALUE:
         return None
     # Back from the residuals to the columns themselves.
     shares = matrix[:, weak] - matrix @ np.where(weak[:, None], 0.0, to_residuals)
@@ -46,38 +52,33 @@ def gram_factor(rows: Rows, threads: int) -> Array | None:
     return matrix
 
 
-def _weak_columns(gram: Array, responses: int) -> tuple[np.ndarray, Array] | None:
+def _weak_columns(upper: Array, squares: Array) -> tuple[np.ndarray, Array]:
     """Mark the weak columns, and return the combination of columns that is each one's residual."""
-    rough, last = gram.copy(), np.arange(len(gram) - responses, len(gram))
-    # A perfect fit must not stop the factorisation. Any nearby combination would serve.
-    rough[last, last] *= 1 + 1e-6
-    if (upper := _cholesky(rough, 0.0)) is None:
-        return None
-    pivots = np.where(upper.diagonal() == 0, 1.0, upper.diagonal())
-    np.fill_diagonal(upper, pivots)
+    np.fill_diagonal(upper, np.where(squares == 0, 1.0, upper.diagonal()))
     with one_blas_thread():
         inverse = lapack.dtrtri(upper, overwrite_c=True)[0]
-    weak = np.einsum("i,ij,ij->j", gram.diagonal(), inverse, inverse) > _MOST_MAGNIFICATION
+    weak = np.einsum("i,ij,ij->j", squares, inverse, inverse) > _MOST_MAGNIFICATION
     return weak, inverse[:, weak] / inverse.diagonal()[weak]
 
 
-def _cholesky(gram: Array, least_eigenvalue: float) -> Array | None:
-    """Return the factor, if the least eigenvalue of the correlations is above a bound."""
+def _cholesky(gram: Array) -> tuple[Array | None, float]:
+    """Return the factor and the least eigenvalue of the correlations; or else None and 0."""
     norms = np.sqrt(gram.diagonal())
     empty = np.flatnonzero(norms == 0)
     if not (norms < 1e140).all() or (norms[norms > 0] < 1e-140).any():
-        return None
+        return None, 0.0
     # A sum of squares also vanishes by underflow; a column that is truly zero has no products.
     if gram[empty].any():
-        return None
+        return None, 0.0
     regular = np.array(gram.T, order="F")
     regular[empty, empty] = norms[empty] = 1.0
     with one_blas_thread():
         matrix, failed = lapack.dpotrf(regular, overwrite_a=True)
-        if failed or not _least_eigenvalue(matrix, norms) > least_eigenvalue:
-            return None
+        if failed:
+            return None, 0.0
+        eigenvalue = _least_eigenvalue(matrix, norms)
     matrix[empty, empty] = 0.0
-    return matrix
+    return matrix, eigenvalue
 
 
 def _least_eigenvalue(upper: Array, norms: Array) -> float:

@@ -37,6 +37,9 @@ def append_rows(top: Array, rows: Array, *, triangular: bool = False) -> Array:
             top, rows = rows, top
         elif not larger.all():
             top, rows = np.where(larger, top, rows), np.where(larger, rows, top)
+        # A flat prior adds nothing.
+        if not rows.any():
+            return np.array(top, order="F")
     # Tall, narrow rows are quickest a column at a time.
     block = 1 if size < 16 < len(rows) else min(size, 16)
     merged, reflectors, _, _ = lapack.dtpqrt(len(rows) if triangular else 0, block, top, rows)

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -99,7 +98,7 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
             raise error
         if name in repeated:
             raise InputError(f"The data has several columns called {name!r}. Rename all but one.")
-    return frame[names]
+    return frame.take([frame.columns.get_loc(name) for name in names], axis=1)
 
 
 def plain_column(column: pd.Series, is_label: bool) -> pd.Series:
@@ -111,8 +110,8 @@ def plain_column(column: pd.Series, is_label: bool) -> pd.Series:
         return column.cat.remove_unused_categories().copy()
     kind = types.infer_dtype(column)
     if kind in ("string", "mixed", "mixed-integer"):
-        text = column.astype(str).astype(object).copy()
-        if not is_label and _is_mostly_numbers(text):
+        text, counts = _as_text(column)
+        if not is_label and _is_mostly_numbers(counts):
             raise NumbersAsTextError(str(column.name), text)
         return text
     if kind == "integer" and (column.dtype.kind == "i" or is_whole(column)):
@@ -137,7 +136,7 @@ def conformed(column: pd.Series, trained: pd.Series) -> pd.Series:
         at = np.array([known[value] for value in values], dtype=int)[codes]
         return pd.Series(pd.Categorical.from_codes(at, dtype=trained.dtype), column.index)
     if trained.dtype == object:
-        return (column.astype(str) if isinstance(trained.iloc[0], str) else column).astype(object)
+        return _as_text(column)[0] if isinstance(trained.iloc[0], str) else column.astype(object)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     column = plain_column(column, is_label=trained.dtype.kind not in "fib")
@@ -165,12 +164,22 @@ def has_units(labels: Iterable[Any]) -> bool:
     return all(re.fullmatch(_NUMBER + _UNIT, str(label)) for label in labels)
 
 
-def _is_mostly_numbers(text: pd.Series) -> bool:
-    counts = Counter(text.to_numpy())
-    repeats = len(counts) <= min(_MOST_CODES, len(text) - 1)
+def _as_text(column: pd.Series) -> tuple[pd.Series, dict[str, int]]:
+    """Return a complete column as Python strings, one object for each label, and their counts."""
+    # Values such as 1 and 1.0 are equal, but their text differs.
+    values = column if types.infer_dtype(column) == "string" else column.astype(str)
+    codes, distinct = pd.factorize(values.array)
+    labels = np.array([str.__str__(label) for label in distinct], dtype=object)
+    text = pd.Series(labels[codes], column.index, object, column.name, copy=False)
+    return text, dict(zip(labels, np.bincount(codes).tolist()))
+
+
+def _is_mostly_numbers(counts: dict[str, int]) -> bool:
+    rows = sum(counts.values())
+    repeats = len(counts) <= min(_MOST_CODES, rows - 1)
     if repeats and all(re.fullmatch(r"-?\d+", value) for value in counts):
         return False
     measured = len(counts) > _MOST_GROUPS_WITH_UNITS
     number = re.compile(f"{_NUMBER}(?:{_UNIT})?" if measured else _NUMBER)
     numeric = [count for value, count in counts.items() if number.fullmatch(value)]
-    return 2 * len(numeric) >= len(counts) or 2 * sum(numeric) >= len(text)
+    return 2 * len(numeric) >= len(counts) or 2 * sum(numeric) >= rows

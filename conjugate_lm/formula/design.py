@@ -252,7 +252,8 @@ class Design:
         self._require_lags(new)
         frame = select(new, self._needed_in(new, weighted, new_groups))
         complete = _complete(frame, values)
-        frame, values = frame[complete], None if values is None else values[complete]
+        if not complete.all():
+            frame, values = frame[complete], None if values is None else values[complete]
         return NewRows(
             new.index, complete, self.predictors.matrix(frame), values, frame, new_groups
         )
@@ -338,7 +339,7 @@ def _lagged(lag: Expression, data: pd.DataFrame, context: Mapping[str, Any]) -> 
 
 
 def _complete(frame: pd.DataFrame, weights: Array | None) -> np.ndarray:
-    complete = frame.notna().all(axis=1).to_numpy()
+    complete = ~frame.isna().to_numpy(bool).any(axis=1)
     return complete if weights is None else complete & ~np.isnan(weights)
 
 

@@ -22,8 +22,9 @@ class Spare(NamedTuple):
         unused = np.flatnonzero(~(data.columns.isin(in_model) | data.columns.duplicated(False)))
         ranks = np.array([_rank(dtype) for dtype in data.dtypes.to_numpy()[unused]])
         kept = unused[np.argsort(ranks, kind="stable")[: min(room, np.isfinite(ranks).sum())]]
-        frame = data.take(kept, axis=1)
-        return cls(frame.copy() if used.all() else frame[used], used)
+        # One column at a time, so that no second copy is ever held.
+        columns = {name: data[name].array[used] for name in data.columns[kept]}
+        return cls(pd.DataFrame(columns, data.index[used], copy=False), used)
 
     def followed_by(self, more: "Spare") -> "Spare":
         """Keep the columns that both sets of rows have."""

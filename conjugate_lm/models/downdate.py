@@ -65,5 +65,5 @@ def _refit(belief: Belief, design: Design, rows: np.ndarray) -> list[tuple[float
 
 
 def _with_rows(belief: Belief, design: Design, rows: np.ndarray) -> Belief:
-    stats = SufficientStats.from_data(design.matrix[rows], design.y[rows], design.precisions[rows])
-    return belief.absorb(stats)
+    weights = None if design.weights is None else design.weights[rows]
+    return belief.absorb(SufficientStats.from_data(design.matrix[rows], design.y[rows], weights))
