@@ -8,7 +8,7 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from validation.benchmarks import hierarchical, scale
+from validation.benchmarks import hierarchical, scale, tables
 from validation.benchmarks.measure import peak_bytes, timed
 from validation.benchmarks.races import ENTRIES, Entry
 
@@ -17,8 +17,9 @@ _MOST_ROUNDS, _FEWEST_ROUNDS, _BUDGET_SECONDS = 9, 3, 15
 
 def race(entry: Entry) -> bool:
     """Print one row, and return whether the two answers agree."""
-    ours, peer, tolerance, X = entry.build()
+    ours, peer, tolerance, X, wanted = entry.build()
     (first, mine), (_, theirs) = timed(ours), timed(peer)
+    theirs = theirs if wanted is None else wanted
     gap = np.abs(np.ravel(mine) - np.ravel(theirs)).max() / np.abs(theirs).max()
     rounds: list[list[float]] = []
     start = time.monotonic()
@@ -67,7 +68,7 @@ def main() -> int:
     )
     chosen = [
         e
-        for e in [*ENTRIES, *hierarchical.ENTRIES]
+        for e in [*ENTRIES, *tables.ENTRIES, *hierarchical.ENTRIES]
         if any(name in e.name for name in options.names or [""])
     ]
     agreed = [race(entry) for entry in chosen]

@@ -78,14 +78,16 @@ def _crossed() -> Race:
     root = rng.normal(size=(1128, 1200))
     matrix = root @ root.T
 
-    def yardstick() -> list[float]:
+    def yardstick() -> None:
         for _ in range(100):
             cholesky(matrix, check_finite=False)
-        # A yardstick has no answer of its own, so ours is set against penalised least squares.
-        return wanted
 
-    wanted = _penalised_least_squares(data)
-    return Race(lambda: _coefficients("y ~ service + (1 | s) + (1 | d)", data), yardstick, 1e-4)
+    return Race(
+        lambda: _coefficients("y ~ service + (1 | s) + (1 | d)", data),
+        yardstick,
+        1e-4,
+        wanted=_penalised_least_squares(data),
+    )
 
 
 def _penalised_least_squares(data: pd.DataFrame) -> list[float]:

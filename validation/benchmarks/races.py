@@ -18,12 +18,16 @@ from conjugate_lm.models.average import AveragePosterior
 
 
 class Race(NamedTuple):
-    """The answers must agree to `tolerance`, relative to the largest. `X` sets the floor."""
+    """The answers must agree to `tolerance`, relative to the largest. `X` sets the floor.
+
+    A peer that is only a yardstick has no answer, so ours is set against `wanted`.
+    """
 
     ours: Callable[[], Any]
     peer: Callable[[], Any]
     tolerance: float
     X: Array | None = None
+    wanted: Any = None
 
 
 class Entry(NamedTuple):
@@ -140,8 +144,8 @@ ENTRIES = [
     Entry(
         "5,000 one-row updates, p = 10",
         "conjugate-models",
-        1,
         2,
+        3,
         lambda: _conjugate(5000, 10, True),
     ),
     Entry(
@@ -165,11 +169,11 @@ ENTRIES = [
     Entry(
         "LassoCV(cv=10) 20,000 × 200",
         "scikit-learn",
-        4,
-        10,
+        8,
+        12,
         lambda: _estimators(ours.LassoCV(10), sklearn.LassoCV(cv=10), *data(20_000, 200, 20), 1e-2),
     ),
-    Entry("LogisticRegression 200,000 × 50", "scikit-learn", 1.5, 2.5, _logistic),
+    Entry("LogisticRegression 200,000 × 50", "scikit-learn", 2, 3, _logistic),
     Entry("SGD, 10 epochs, dense", "scikit-learn", 1, 1.5, lambda: _sgd(True)),
     Entry("SGD, 10 epochs, sparse", "scikit-learn", 1, 1.5, lambda: _sgd(False)),
     Entry(
