@@ -91,3 +91,13 @@ def lines_of(matrix: Matrix, coef: Array) -> Array:
     if isinstance(matrix, SplitMatrix):
         return np.ascontiguousarray((matrix @ coef.T).T)
     return coef @ matrix.T
+
+
+def count_nonzero(matrix: Matrix) -> np.ndarray:
+    """Return how many values of each column are not zero."""
+    if not isinstance(matrix, SplitMatrix):
+        return np.count_nonzero(matrix, axis=0)
+    counts = np.empty(matrix.shape[1], dtype=int)
+    counts[matrix.is_dense] = np.count_nonzero(matrix.dense, axis=0)
+    counts[~matrix.is_dense] = matrix.sparse.count_nonzero(axis=0)
+    return counts

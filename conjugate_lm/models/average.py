@@ -145,7 +145,8 @@ class AverageSolution(Predictor):
 
     @property
     def improper_part(self) -> ImproperPart:
-        return ImproperPart.of(self.posterior.space.noise, self.design.X[:, :1])
+        matrix = self.design.matrix
+        return ImproperPart.of(self.posterior.space.noise, matrix, np.arange(matrix.shape[1]) == 0)
 
     def prior_marginal(self, row: int) -> None:
         return None

@@ -96,8 +96,8 @@ class ConjugateSolution(BeliefPredictor):
     @property
     def improper_part(self) -> ImproperPart:
         prior = state_of(self.prior)
-        columns = self.design.X[:, ~prior.gaussian.free] if prior.gaussian.flat_along_axes else None
-        return ImproperPart.of(prior.marginal_noise, columns)
+        flat = ~prior.gaussian.free if prior.gaussian.flat_along_axes else None
+        return ImproperPart.of(prior.marginal_noise, self.design.matrix, flat)
 
     def prior_marginal(self, row: int) -> Marginals | None:
         return belief_marginal(self.prior, row)

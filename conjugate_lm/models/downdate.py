@@ -6,6 +6,7 @@ import numpy as np
 
 from conjugate_lm.core.belief import Belief, state_of
 from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.split import count_nonzero
 from conjugate_lm.core.stats import SufficientStats
 from conjugate_lm.core.student import StudentT
 from conjugate_lm.core.threads import one_blas_thread
@@ -43,10 +44,20 @@ def prediction_errors(
     scale = noise / np.sqrt(weights * remainder)
     fragile |= left < _LEAST_REMAINDER
     if fragile.any():
+        alone = _alone_in_a_flat_column(design, prior)
+        residual[alone] = scale[alone] = np.nan
+        fragile &= ~alone
+    if fragile.any():
         rest = _with_rows(prior, design, np.flatnonzero(~fragile))
         refitted = _refit(rest, design, np.flatnonzero(fragile))
         residual[fragile], scale[fragile] = np.transpose(refitted)
     return df, residual, scale, leverage
+
+
+def _alone_in_a_flat_column(design: Design, prior: Belief) -> np.ndarray:
+    """Mark rows such as a level's only one. It takes no refit to see that nothing predicts them."""
+    is_flat = ~state_of(prior).gaussian.root.any(axis=0)
+    return design.matrix @ (is_flat & (count_nonzero(design.matrix) == 1)).astype(float) != 0
 
 
 def _refit(belief: Belief, design: Design, rows: np.ndarray) -> list[tuple[float, float]]:

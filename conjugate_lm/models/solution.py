@@ -1,5 +1,6 @@
 """What a model makes of a design. A fit holds the two, and knows nothing else about the model."""
 
+from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import stats
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.noise import Noise
 from conjugate_lm.core.posterior import Draws, Marginals, Posterior
-from conjugate_lm.core.split import lines_of
+from conjugate_lm.core.split import Matrix, column_of, lines_of
 from conjugate_lm.core.state import relative_sd
 from conjugate_lm.formula.design import Design, NewRows
 
@@ -40,7 +41,7 @@ class Replicates(NamedTuple):
 class ImproperPart(NamedTuple):
     """The part of a prior that has no constant. It cancels from a Bayes factor only if shared.
 
-    `noise` is the prior of σ², if that is improper. `columns` holds the design's columns whose
+    `noise` is the prior of σ², if that is improper. `columns` holds digests of the columns whose
     coefficients are flat, or is None if the prior is flat along a combination of them.
     """
 
@@ -48,13 +49,14 @@ class ImproperPart(NamedTuple):
     columns: tuple[bytes, ...] | None = ()
 
     @classmethod
-    def of(cls, noise: Noise | None, flat_columns: Array | None) -> "ImproperPart":
-        """Describe a prior by its σ² and its flat columns, of shape (n, k)."""
+    def of(cls, noise: Noise | None, matrix: Matrix, flat: np.ndarray | None) -> "ImproperPart":
+        """Describe a prior by its σ², and by the design's columns that `flat` marks."""
         improper = None if noise is None or noise.is_proper else noise
-        if flat_columns is None:
+        if flat is None:
             return cls(improper, None)
         # Adding 0 turns −0 into 0.
-        return cls(improper, tuple(sorted((column + 0.0).tobytes() for column in flat_columns.T)))
+        columns = (column_of(matrix, at) + 0.0 for at in np.flatnonzero(flat).tolist())
+        return cls(improper, tuple(sorted(sha256(column.data).digest() for column in columns)))
 
     def cancels(self, other: "ImproperPart") -> bool:
         return self.columns is not None and self == other

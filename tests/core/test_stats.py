@@ -1,10 +1,11 @@
+import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from conjugate_lm import NormalInverseGamma, SufficientStats
-from conjugate_lm.core import threads
+from conjugate_lm.core import scan, threads
 from conjugate_lm.core.belief import state_of
 from tests.oracles import assert_same_belief, regression
 from validation.benchmarks.measure import peak_bytes
@@ -29,6 +30,29 @@ def test_many_rows_keep_the_digits_of_qr(rng, noise, gap, weighted):
     post = posterior(SufficientStats.from_data(X, y, weights if weighted else None, intercept=True))
     assert_allclose(post.mu[1:], [1, -2, 3, 4], rtol=2e-12 + 1e-15 / gap + 1e-16 * noise / gap**2)
     assert post.beta == pytest.approx(weights @ errors**2 / 2, rel=1e-11 + 1e-15 / noise, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_second_pass_serves_several_weak_columns(seed, monkeypatch):
+    """The columns are whole numbers, so their Gram matrix is exact, and mpmath solves it."""
+    rng = np.random.default_rng(seed)
+    Z = rng.integers(-(10**6), 10**6, (24_000, 9))
+    for weak in rng.choice(np.arange(1, 9), 3, replace=False):
+        noise = rng.integers(-100, 101, len(Z))
+        Z[:, weak] = Z[:, rng.integers(weak)] - Z[:, rng.integers(weak)] * 2 + noise
+    with mpmath.workdps(50):
+        gram = mpmath.matrix((Z.T.astype(object) @ Z.astype(object)).tolist())
+        V = gram[:8, :8] ** -1
+        mu = V * gram[:8, 8]
+        beta = float(gram[8, 8] - (gram[8, :8] * mu)[0]) / 2
+    monkeypatch.delattr(scan, "_by_householder")
+    post = posterior(SufficientStats.from_data(Z[:, :8], Z[:, 8]))
+    variances = np.array(V.tolist(), dtype=float).diagonal()
+    # The condition number is about 1e5: one pass would leave 1e-6.
+    assert_allclose(post.V.diagonal(), variances, 1e-11)
+    assert_allclose(post.beta, beta, 1e-11)
+    error = post.mu - np.array(mu.tolist(), dtype=float)[:, 0]
+    assert np.abs(error / np.sqrt(variances * 2 * beta)).max() < 1e-11
 
 
 @pytest.mark.parametrize("ones_at", [0, 2, None])

@@ -70,8 +70,9 @@ class IntegratedSolution(Predictor):
     @property
     def improper_part(self) -> ImproperPart:
         model, flat = self.model, self.model.coefficients.flat_columns
-        columns = None if flat is None else self.design.X[:, flat]
-        part = ImproperPart.of(None if model.states_sigma else model.noise, columns)
+        part = ImproperPart.of(
+            None if model.states_sigma else model.noise, self.design.matrix, flat
+        )
         others = [each for own in model.parts for each in own.improper()]
         return part if part.columns is None else part._replace(columns=(*part.columns, *others))
 
