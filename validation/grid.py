@@ -1,4 +1,4 @@
-"""MCMC and Bayes' identity over hard cases. All have p = 3 or 5, to share compiled models."""
+"""MCMC and Bayes' identity over hard cases."""
 
 import functools
 from collections.abc import Iterator
