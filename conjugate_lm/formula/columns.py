@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -83,11 +84,11 @@ def _from_polars(column: Any) -> Any:
     return column.to_list() if column.dtype.is_nested() else column.to_numpy()
 
 
-def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+def select(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
     """Return the named columns, or say which is missing and what it resembles."""
-    names, repeated = list(names), set(frame.columns[frame.columns.duplicated()])
+    names, counts = list(names), Counter(frame.columns.tolist())
     for name in names:
-        if name not in frame.columns:
+        if not counts[name]:
             known = {str(column).strip().casefold(): column for column in frame.columns}
             near = difflib.get_close_matches(name.casefold(), known, n=1)
             hint = f" Did you mean {quoted(str(known[near[0]]))}?" if near else ""
@@ -96,9 +97,9 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
             )
             error.name = name
             raise error
-        if name in repeated:
+        if counts[name] > 1:
             raise InputError(f"The data has several columns called {name!r}. Rename all but one.")
-    return frame.take([frame.columns.get_loc(name) for name in names], axis=1)
+    return {name: frame[name] for name in names}
 
 
 def plain_column(column: pd.Series, is_label: bool) -> pd.Series:

@@ -17,7 +17,7 @@ from conjugate_lm.core.split import Matrix, stacked
 from conjugate_lm.core.stats import SufficientStats
 from conjugate_lm.formula.columns import as_frame, conformed, plain_column, select
 from conjugate_lm.formula.encoding import Encoding, depends_on_other_rows
-from conjugate_lm.formula.expression import Expression
+from conjugate_lm.formula.expression import Columns, Expression
 from conjugate_lm.formula.spare import Spare
 from conjugate_lm.formula.syntax import parse
 from conjugate_lm.formula.terms import Formula, NoiseTerms, factors_of
@@ -110,17 +110,17 @@ class Design:
             data = data.assign(**{name: _lagged(lag, data, context) for name, lag in lags.items()})
         columns = [name for factor in parsed.factors for name in factor.columns]
         values = weight_values(data, weights, from_se)
-        frame, values, used, missing, weightless = _usable(data, columns, values)
-        if not len(frame):
-            empty = data[frame.columns].isna().all() & bool(len(data))
+        kept, values, used, missing, weightless = _usable(data, columns, values)
+        if not used.any():
+            empty = data[list(kept)].isna().all() & bool(len(data))
             note = f" Always missing: {inputs.listing(empty.index[empty])}." if empty.any() else ""
             raise InputError(
                 f"None of the {len(data)} rows has every value that the model uses and a positive "
                 f"weight.{note} Fill the gaps, or leave those columns out."
             )
         labels = parsed.labels
-        plain = {name: plain_column(frame[name], name in labels) for name in frame}
-        frame = pd.DataFrame(plain, frame.index, copy=False)
+        plain = {name: plain_column(column, name in labels) for name, column in kept.items()}
+        frame = pd.DataFrame(plain, copy=False)
         y = np.asarray(response.learn(frame))
         if response.names != [term.name for term in response.terms] or y.shape[1] != 1:
             raise InputError(
@@ -130,7 +130,7 @@ class Design:
         matrix = predictors.learn(frame)
         column = weights if isinstance(weights, str) else None
         rows = frame, matrix, y[:, 0], values, column, missing, weightless
-        spare = Spare.of(data, frame.columns, used, matrix.shape[1])
+        spare = Spare.of(data, kept, used, matrix.shape[1])
         return cls(formula, parsed, context, response, predictors, *rows, from_se, spare)
 
     @property
@@ -178,10 +178,11 @@ class Design:
         given, from_se = (weights, True) if from_se else self._weights_for(data, weights)
         self._require_lags(data)
         values = weight_values(data, given, from_se)
-        frame, values, used, n_missing, n_weightless = _usable(data, list(self.frame), values)
+        kept, values, used, n_missing, n_weightless = _usable(data, list(self.frame), values)
+        frame = pd.DataFrame(kept, copy=True)
         return replace(
             self,
-            frame=frame.copy(),
+            frame=frame,
             matrix=self.predictors.matrix(frame),
             y=self.response.encode(frame)[:, 0],
             weights=values,
@@ -189,7 +190,7 @@ class Design:
             from_se=from_se,
             n_missing=n_missing,
             n_weightless=n_weightless,
-            spare=Spare.of(data, frame.columns, used, self.matrix.shape[1]),
+            spare=Spare.of(data, kept, used, self.matrix.shape[1]),
         )
 
     def with_context(self, context: Mapping[str, Any]) -> "Design":
@@ -250,8 +251,9 @@ class Design:
         weighted = weighted or self.terms.time in new.columns
         values = weight_values(new, *self._weights_for(new, weights)) if weighted else None
         self._require_lags(new)
-        frame = select(new, self._needed_in(new, weighted, new_groups))
-        complete = _complete(frame, values)
+        columns = select(new, self._needed_in(new, weighted, new_groups))
+        complete = _complete(columns, len(new), values)
+        frame = pd.DataFrame(columns, new.index, copy=True)
         if not complete.all():
             frame, values = frame[complete], None if values is None else values[complete]
         return NewRows(
@@ -329,32 +331,31 @@ def _kept_context(
 
 def _lagged(lag: Expression, data: pd.DataFrame, context: Mapping[str, Any]) -> Any:
     """Evaluate a term that reads earlier rows, with every row in its place."""
-    frame = select(data, lag.columns).reset_index(drop=True)
-    labels = "groupby" in lag.name
-    columns = {n: plain_column(c.dropna(), labels).reindex(frame.index) for n, c in frame.items()}
+    data, labels = data.reset_index(drop=True), "groupby" in lag.name
+    given = select(data, lag.columns)
+    columns = {n: plain_column(c.dropna(), labels).reindex(data.index) for n, c in given.items()}
     values = lag.evaluate(columns, context, {})
     if np.shape(values) != (len(data),):
         raise InputError(f"{lag.name} needs a value for each row. Compute the column beforehand.")
     return getattr(values, "array", values)
 
 
-def _complete(frame: pd.DataFrame, weights: Array | None) -> np.ndarray:
-    complete = ~frame.isna().to_numpy(bool).any(axis=1)
-    return complete if weights is None else complete & ~np.isnan(weights)
+def _complete(columns: Columns, rows: int, weights: Array | None) -> np.ndarray:
+    complete = np.ones(rows, dtype=bool) if weights is None else ~np.isnan(weights)
+    for column in columns.values():
+        complete &= ~column.array.isna()
+    return complete
 
 
 def _usable(
-    data: pd.DataFrame, columns: list[str], values: Array | None
-) -> tuple[pd.DataFrame, Array | None, np.ndarray, int, int]:
+    data: pd.DataFrame, names: list[str], values: Array | None
+) -> tuple[Columns, Array | None, np.ndarray, int, int]:
     """Return the rows to fit, their weights and mask, then how many lack a value or weight."""
-    frame = select(data, dict.fromkeys(columns))
-    complete = _complete(frame, values)
+    columns = select(data, names)
+    complete = _complete(columns, len(data), values)
     used = complete if values is None else complete & (values > 0)
     values = None if values is None else values[used]
-    return (
-        frame if used.all() else frame[used],
-        values,
-        used,
-        int((~complete).sum()),
-        int((complete & ~used).sum()),
-    )
+    if not used.all():
+        index = data.index[used]
+        columns = {n: pd.Series(c.array[used], index, c.dtype, n) for n, c in columns.items()}
+    return columns, values, used, int((~complete).sum()), int((complete & ~used).sum())

@@ -1,5 +1,7 @@
 """Columns that a model does not use, but that its rows may later be put in order by."""
 
+from collections import Counter
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,23 +14,29 @@ _FREE_VALUES, _MOST_COLUMNS = 100_000, 100
 class Spare(NamedTuple):
     """A bounded copy of such columns in the rows used, and which of the data's rows those are."""
 
-    frame: pd.DataFrame
+    columns: dict[str, pd.Series]
     used: np.ndarray
 
     @classmethod
-    def of(cls, data: pd.DataFrame, in_model: pd.Index, used: np.ndarray, width: int) -> "Spare":
+    def of(
+        cls, data: pd.DataFrame, in_model: Container[str], used: np.ndarray, width: int
+    ) -> "Spare":
         """Copy dates, then whole numbers, then other numbers, while there is room."""
         room = min(_MOST_COLUMNS, max(_FREE_VALUES // max(1, int(used.sum())), width // 2))
-        unused = np.flatnonzero(~(data.columns.isin(in_model) | data.columns.duplicated(False)))
-        ranks = np.array([_rank(dtype) for dtype in data.dtypes.to_numpy()[unused]])
-        kept = unused[np.argsort(ranks, kind="stable")[: min(room, np.isfinite(ranks).sum())]]
-        # One column at a time, so that no second copy is ever held.
-        columns = {name: data[name].array[used] for name in data.columns[kept]}
-        return cls(pd.DataFrame(columns, data.index[used], copy=False), used)
+        names = data.columns.tolist()
+        counts, ranks = Counter(names), dict(zip(names, map(_rank, data.dtypes)))
+        unused = [n for n in names if n not in in_model and counts[n] == 1 and ranks[n] < np.inf]
+        kept = sorted(unused, key=ranks.__getitem__)[:room]
+        return cls({name: pd.Series(data[name].array[used], copy=False) for name in kept}, used)
 
     def followed_by(self, more: "Spare") -> "Spare":
         """Keep the columns that both sets of rows have."""
-        return Spare(pd.concat([self.frame, more.frame], join="inner"), np.r_[self.used, more.used])
+        columns = {
+            name: pd.concat([column, more.columns[name]], ignore_index=True)
+            for name, column in self.columns.items()
+            if name in more.columns
+        }
+        return Spare(columns, np.r_[self.used, more.used])
 
 
 def _rank(dtype: Any) -> float:

@@ -144,9 +144,7 @@ class Variable:
                 f"{subject} has dtype {kind}. Convert it to a number, such as days since a start, "
                 "or wrap it in C() if its values are categories."
             )
-        return (
-            column.to_numpy(float, na_value=np.nan) if column.hasnans else np.asarray(column, float)
-        )
+        return column.to_numpy(float, na_value=np.nan)
 
     def _levels_of(self, category: Category) -> list[Any]:
         if category.levels is not None:

@@ -70,14 +70,18 @@ def sequence_of(design: Design, order: Any) -> Sequence:
 def _times(design: Design, order: Any) -> pd.Series:
     """Return a time for each row used."""
     if isinstance(order, str):
-        spare = design.spare.frame if design.spare else design.frame
+        spare = design.spare.columns if design.spare else {}
         if order not in design.frame and order not in spare:
             raise InputError(
                 f"order={order!r} is none of the columns that the fit kept: "
                 f"{listing(dict.fromkeys([*design.frame, *spare]))}. It keeps no unused text, and "
                 f"only some columns of a large table. Pass order=data[{literal(order)}]."
             )
-        times = design.frame[order] if order in design.frame else spare[order]
+        times = (
+            design.frame[order]
+            if order in design.frame
+            else spare[order].set_axis(design.frame.index)
+        )
     else:
         times = _in_rows_used(design, order)
     is_labels = isinstance(times.dtype, pd.CategoricalDtype) and not times.dtype.ordered
