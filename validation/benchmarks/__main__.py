@@ -8,7 +8,7 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from validation.benchmarks import hierarchical, scale, tables
+from validation.benchmarks import checks, hierarchical, scale, tables
 from validation.benchmarks.measure import peak_bytes, timed
 from validation.benchmarks.races import ENTRIES, Entry
 
@@ -72,6 +72,8 @@ def main() -> int:
         if any(name in e.name for name in options.names or [""])
     ]
     agreed = [race(entry) for entry in chosen]
+    if any(name in "cross_check" for name in options.names or [""]):
+        agreed.append(checks.main() == 0)
     return 0 if all(agreed) else 1
 
 

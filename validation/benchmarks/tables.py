@@ -31,16 +31,15 @@ def _ols(formula: str, table: pd.DataFrame) -> Any:
     return smf.ols(formula, table).fit()
 
 
-def _intervals(formula: str, table: pd.DataFrame) -> Array:
-    return clm.lm(formula, table).summary()[["lower", "upper"]][:-1].sort_index().to_numpy()
-
-
 def _against_statsmodels(formula: str, table: pd.DataFrame) -> Race:
+    fit = clm.lm(formula, table)
+    # statsmodels puts the factors first.
+    order = _ols(formula, table).params.index.get_indexer(fit.names)
     return Race(
-        lambda: _intervals(formula, table),
-        lambda: _ols(formula, table).conf_int().sort_index().to_numpy(),
+        lambda: clm.lm(formula, table).summary().to_numpy()[:-1, 2:4],
+        lambda: _ols(formula, table).conf_int().to_numpy()[order],
         1e-9,
-        clm.lm(formula, table).X,
+        fit.X,
     )
 
 
