@@ -57,11 +57,13 @@ class Expression:
     def __init__(self, name: str, tree: ast.expr, context: Mapping[str, Any]) -> None:
         self.name = name
         self.lags: dict[str, Expression] = {}
-        free = list(dict.fromkeys(_free_names(tree)))
+        nodes = list(ast.walk(tree))
+        assigned = {n.target.id for n in nodes if isinstance(n, ast.NamedExpr)}
+        bound = frozenset(name for name in assigned if column_of(name) is None)
+        free = list(dict.fromkeys(_free_names(tree, bound)))
         provided = {*transforms.PROVIDED, *transforms.BUILTINS, *context}
         missing = [name for name in free if name.partition(".")[0] not in provided]
         self.columns = list(dict.fromkeys(map(_column_behind, missing)))
-        nodes = list(ast.walk(tree))
         self.borrowed = [n.id for n in nodes if isinstance(n, ast.Name) and n.id in context]
         self.plain = _column_named(tree)
         self.label = next(filter(None, map(_column_labelled, nodes)), None)
@@ -156,6 +158,11 @@ class _Run:
                 return value
             case ast.Name(id=name) if name in self.scope:
                 return self.scope[name]
+            case ast.NamedExpr(target=target, value=assigned):
+                self.scope[target.id] = self.value(assigned)
+                # Later steps read columns through this name, unseen.
+                self.doubtful.append(self.scope[target.id])
+                return self.scope[target.id]
             case ast.BinOp(left=left, op=sign, right=right):
                 function = getattr(operator, _OPERATORS[type(sign)])
                 return arithmetic.apply(function, self.value(left), self.value(right))

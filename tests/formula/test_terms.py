@@ -223,3 +223,11 @@ def test_columns_on_several_levels_are_refused_with_a_remedy_that_works(eight):
         clm.lm("y ~ z", frame)
     flat = frame.set_axis(["_".join(map(str, c)) for c in frame.columns], axis=1)
     assert_array_equal(clm.lm("y_mean ~ z_max", flat).X[:, 1], eight["z"])
+
+
+def test_a_term_may_name_a_step(eight):
+    fit = clm.lm("y ~ I((t := x + 1) * t)", eight)
+    assert fit.X[:, 1].tolist() == [4, 9, 16, 25, 36, 49, 64, 81]
+    assert fit.predict({"x": 9})["mean"].item() == pytest.approx(fit.posterior.mu @ [1, 100])
+    with pytest.raises(ValueError, match="depends on other rows"):
+        clm.lm("y ~ I((t := x + 1) - t.mean())", eight).predict({"x": 9})
