@@ -169,7 +169,7 @@ def _as_text(column: pd.Series) -> tuple[pd.Series, dict[str, int]]:
     """Return a complete column as Python strings, one object for each label, and their counts."""
     # Values such as 1 and 1.0 are equal, but their text differs.
     values = column if types.infer_dtype(column) == "string" else column.astype(str)
-    codes, distinct = pd.factorize(values.array)
+    codes, distinct = values.factorize()
     labels = np.array([str.__str__(label) for label in distinct], dtype=object)
     text = pd.Series(labels[codes], column.index, object, column.name, copy=False)
     return text, dict(zip(labels, np.bincount(codes).tolist()))

@@ -149,12 +149,10 @@ class Variable:
     def _levels_of(self, category: Category) -> list[Any]:
         if category.levels is not None:
             return category.levels
-        if (
-            category.values.dtype == object
-            and pd.api.types.infer_dtype(category.values) == "string"
-        ):
-            return sorted(set(category.values.to_numpy()))
-        levels = category.values.astype("category").cat.categories
+        labels = category.values
+        if labels.dtype == object and pd.api.types.infer_dtype(labels, skipna=False) == "string":
+            return sorted(set(labels.to_numpy()))
+        levels = labels.astype("category").cat.categories
         if levels.dtype.kind == "i" and not self.expression.label and self._is_float_on_floats():
             # Coefficients are named alike for columns of whole numbers and of floats.
             levels = levels.astype(float) if np.abs(levels).max() < 2**53 else levels

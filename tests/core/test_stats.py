@@ -55,6 +55,18 @@ def test_a_second_pass_serves_several_weak_columns(seed, monkeypatch):
     assert np.abs(error / np.sqrt(variances * 2 * beta)).max() < 1e-11
 
 
+def test_a_fit_that_is_perfect_to_nine_digits_needs_no_householder(rng, monkeypatch):
+    monkeypatch.delattr(scan, "_by_householder")
+    # Rounding decides the sign of the Gram matrix's last pivot, so try it several times.
+    for _ in range(8):
+        half = rng.integers(-1000, 1000, (20_000, 3)).astype(float)
+        errors = rng.choice([-1, 1], 20_000) * 2.0**-20
+        X = np.r_[half, half]
+        y = X @ [1, -2, 3] + np.r_[errors, -errors]
+        post = posterior(SufficientStats.from_data(X, y, intercept=True))
+        assert post.beta == pytest.approx(20_000 * 2.0**-40, rel=1e-6, abs=0)
+
+
 @pytest.mark.parametrize("ones_at", [0, 2, None])
 @pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, np.float32])
 def test_any_layout_gives_least_squares(rng, ones_at, layout):

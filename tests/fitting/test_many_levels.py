@@ -99,6 +99,19 @@ def test_a_rare_baseline_and_a_distant_column_cost_no_digits(rng, monkeypatch, w
     assert_allclose(clm.loo(fit).pointwise["leverage"][0], 0.5, 1e-11)
 
 
+def test_a_time_stamp_costs_predictions_no_digits(rng):
+    """Moving a predictor by a constant changes no prediction."""
+    data = shops(rng).assign(t=rng.integers(1000, size=9000))
+    wanted = smf.ols("y ~ g + t", data).fit().get_prediction().summary_frame()
+    fit = sparse_fit("y ~ g + t", data.assign(t=data["t"] + 2**40))
+    assert_allclose(fit.predict(), wanted.drop(columns="mean_se"), 0, 1e-11)
+
+
+def test_a_number_scales_a_sparse_term(rng):
+    data = shops(rng)
+    assert_array_equal(sparse_fit("y ~ 0 + 2.5:g", data).X, 2.5 * pd.get_dummies(data["g"]))
+
+
 def test_no_dense_matrix_is_built_until_it_is_read(rng):
     data = shops(rng, 60_000, 200)
 
@@ -177,3 +190,13 @@ def test_a_levels_only_row_is_predicted_under_a_proper_prior(rng):
     V = np.linalg.inv(np.eye(27) / 1e6 + X[others].T @ X[others])
     wanted = stats.norm(X[5] @ V @ X[others].T @ y[others], np.sqrt(1 + X[5] @ V @ X[5]))
     assert clm.loo(fit).pointwise["elpd"][5] == pytest.approx(wanted.logpdf(y[5]), 1e-10)
+
+
+def test_a_row_that_outweighs_its_levels_other_row_is_predicted_by_it(rng):
+    data = shops(rng)
+    data.loc[[5, 77], "g"], data.loc[5, "w"] = "t", 1e7
+    elpd = clm.loo(sparse_fit("y ~ g + z", data, weights="w")).pointwise["elpd"]
+    peer = smf.wls("y ~ g + z", data.drop(5), weights=data["w"].drop(5)).fit()
+    line = peer.get_prediction(data.loc[[5]], weights=np.array([1e7]))
+    wanted = stats.t.logpdf(data["y"][5], peer.df_resid, line.predicted_mean, line.se_obs)
+    assert elpd[5] == pytest.approx(wanted.item(), 1e-9)
