@@ -117,7 +117,8 @@ class Gaussian:
     def project(self, A: Matrix, name: str, intercept: bool = False) -> tuple[Array, Array]:
         """Return a·mean and sqrt(aᵀVa) for each row a of `A`, in memory linear in the rows."""
         if isinstance(A, SplitMatrix):
-            return self._project_split(A)
+            # The inverse of the root is not worth finding for a few rows.
+            return self._project_split(A) if len(A) > self.p else self.project(np.asarray(A), name)
         location, spread = np.empty((2, len(A)))
         for first in range(0, len(A), _BLOCK_ROWS):
             rows = slice(first, first + _BLOCK_ROWS)
@@ -127,7 +128,7 @@ class Gaussian:
         return location, spread
 
     def _project_split(self, A: SplitMatrix) -> tuple[Array, Array]:
-        """A sparse row needs only a few rows of the root's inverse, where a solve reads it all."""
+        """Invert the root once. Each sparse row then reads only a few rows of the inverse."""
         shift = self.factor.shift[:-1]
         # The last column gives the location, and the others the whitened row.
         images = np.column_stack([lapack.dtrtri(self._shifted_root)[0], self._shifted_mean])
@@ -144,7 +145,7 @@ class Gaussian:
             image += (block.dense - block.dense[:, :1] * dense_shift[A.is_dense]) @ of_dense
             return np.array([image[:, -1], column_norms(image[:, :-1].T)])
 
-        blocks = map_threads(project_block, range(0, max(len(A), 1), size), allowed_threads())
+        blocks = map_threads(project_block, range(0, len(A), size), allowed_threads())
         location, spread = np.hstack(blocks)
         return location, spread
 

@@ -12,6 +12,8 @@ from conjugate_lm.core.triangular import solve
 
 # A Gram matrix loses eps / (the least eigenvalue of the columns' correlations): at most 2e-12.
 _LEAST_EIGENVALUE = 1e-4
+# A sparse product adds its terms one by one, so it rounds more; but its second pass is cheap.
+_LEAST_FOR_ONE_SPARSE_PASS = 1e-2
 # A column is weak if setting it apart from the earlier ones magnifies errors by more than this.
 _MOST_MAGNIFICATION = 100
 
@@ -23,8 +25,7 @@ def gram_factor(rows: Rows, threads: int) -> Array | None:
     for the weak columns alone. It puts in place of each its residual from the earlier columns.
     """
     gram = rows.gram(threads)
-    # A sparse product adds its terms one by one, so it rounds more; but its second pass is cheap.
-    least = 1 / _MOST_MAGNIFICATION if isinstance(rows, SplitRows) else _LEAST_EIGENVALUE
+    least = _LEAST_FOR_ONE_SPARSE_PASS if isinstance(rows, SplitRows) else _LEAST_EIGENVALUE
     matrix, eigenvalue = _cholesky(gram)
     if eigenvalue > least:
         return matrix
@@ -53,7 +54,10 @@ def gram_factor(rows: Rows, threads: int) -> Array | None:
 
 
 def _weak_columns(upper: Array, squares: Array) -> tuple[np.ndarray, Array]:
-    """Mark the weak columns, and return the combination of columns that is each one's residual."""
+    """Mark the weak columns, and return the combination of columns that is each one's residual.
+
+    The factor `upper` is overwritten.
+    """
     np.fill_diagonal(upper, np.where(squares == 0, 1.0, upper.diagonal()))
     with one_blas_thread():
         inverse = lapack.dtrtri(upper, overwrite_c=True)[0]

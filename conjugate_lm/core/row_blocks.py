@@ -30,15 +30,17 @@ class DenseRows:
         X: NDArray[Any],
         Y: NDArray[Any],
         weights: Array | None,
-        left_out: NDArray[np.bool_] | None,
+        left_out: NDArray[np.bool_] | None = None,
+        block: int | None = None,
+        shifted: bool = True,
     ) -> None:
         self.X, self.Y, self.weights, self.left_out = X, Y, weights, left_out
         self.width, self.responses = 1 + X.shape[1] + Y.shape[1], Y.shape[1]
-        self.block = _block_rows(self.width)
+        self.block = block or _block_rows(self.width)
         step = max(1, len(X) // _SAMPLE_ROWS)
         chosen = np.arange(0, len(X), step) if weights is None else np.flatnonzero(weights)[::step]
         self.shift = np.zeros(self.width)
-        if len(chosen):
+        if shifted and len(chosen):
             sample = np.hstack([X[chosen], Y[chosen]], dtype=float)
             centre = np.average(sample, 0, None if weights is None else weights[chosen])
             # Clipping makes a constant column vanish exactly.
@@ -91,17 +93,18 @@ class DenseRows:
 
 
 class SplitRows:
-    """Rows from a split matrix, with the methods of `DenseRows`. Sparse columns are not shifted."""
+    """Rows from a split matrix, read on one thread. Sparse columns are not shifted."""
 
     def __init__(self, X: SplitMatrix, Y: Array, weights: Array | None, intercept: bool) -> None:
-        self._sparse, self._dense = X.sparse, DenseRows(X.dense, Y, weights, None)
-        self._dense.block = _SPLIT_BLOCK_ROWS
         self._is_dense = np.r_[True, X.is_dense, np.ones(Y.shape[1], dtype=bool)]
         self.width, self.responses = len(self._is_dense), Y.shape[1]
         self.block = _block_rows(self.width)
         # Without an intercept a factor keeps all its levels, and they would add up to the ones.
-        self._has_ones = intercept or (X.is_dense[0] and (X.dense[:, 0] == 1).all())
-        self._dense.shift *= self._has_ones
+        self._has_ones = intercept or bool(X.is_dense[0] and (X.dense[:, 0] == 1).all())
+        self._dense = DenseRows(
+            X.dense, Y, weights, block=_SPLIT_BLOCK_ROWS, shifted=self._has_ones
+        )
+        self._sparse = X.sparse
         self.shift = np.zeros(self.width)
         self.shift[self._is_dense] = self._dense.shift
 

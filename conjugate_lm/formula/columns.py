@@ -170,7 +170,7 @@ def _as_text(column: pd.Series) -> tuple[pd.Series, dict[str, int]]:
     # Values such as 1 and 1.0 are equal, but their text differs.
     values = column if types.infer_dtype(column) == "string" else column.astype(str)
     codes, distinct = values.factorize()
-    labels = np.array([str.__str__(label) for label in distinct], dtype=object)
+    labels = distinct.astype(str).to_numpy(object)
     text = pd.Series(labels[codes], column.index, object, column.name, copy=False)
     return text, dict(zip(labels, np.bincount(codes).tolist()))
 

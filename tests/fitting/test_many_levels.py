@@ -50,7 +50,7 @@ def sparse_fit(*arguments, **options):
     ],
 )
 def test_coefficients_predictions_and_loo_are_those_of_statsmodels(rng, terms, weighted):
-    data, new = shops(rng), shops(rng, 40)
+    data, new = shops(rng), shops(rng, 100)
     data["w"], new["w"] = data["w"] ** weighted, new["w"] ** weighted
     fit = sparse_fit(f"y ~ {terms}", data, weights="w" if weighted else None)
     peer = smf.wls(f"y ~ {terms}", data, weights=data["w"]).fit()
