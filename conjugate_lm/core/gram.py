@@ -21,8 +21,8 @@ _MOST_MAGNIFICATION = 100
 def gram_factor(rows: Rows, threads: int) -> Array | None:
     """Return the triangular factor of the rows, or None if they need Householder QR.
 
-    This is CholeskyQR2 (Fukaya, Nakatsukasa, Yanagisawa and Yamamoto, 2014), with a second pass
-    for the weak columns alone. It puts in place of each its residual from the earlier columns.
+    This is CholeskyQR2, with a second pass for the weak columns alone. That pass replaces each of
+    them by its residual from the earlier columns.
     """
     gram = rows.gram(threads)
     least = _LEAST_FOR_ONE_SPARSE_PASS if isinstance(rows, SplitRows) else _LEAST_EIGENVALUE

@@ -70,6 +70,17 @@ def test_coefficients_predictions_and_loo_are_those_of_statsmodels(rng, terms, w
     assert_allclose(fit.X, peer.model.exog[:, order], 1e-15)
 
 
+@pytest.mark.parametrize("levels", [9, 40, 55, 70, 120, 400])
+def test_any_number_of_levels_gives_their_means(rng, levels):
+    """With more levels the second pass begins: at first with no weak column, then with several."""
+    data = shops(rng, levels=levels)
+    by_level = data.groupby("g")["y"]
+    (first, *others), counts = by_level.mean(), by_level.size().to_numpy()
+    posterior = sparse_fit("y ~ g", data).posterior
+    assert_allclose(posterior.mu, [first, *np.subtract(others, first)], 0, 1e-13)
+    assert_allclose(posterior.V.diagonal(), 1 / counts[0] + np.r_[0, 1 / counts[1:]], 1e-12)
+
+
 def test_a_spline_by_a_factor_has_the_products_as_its_columns(rng):
     data = shops(rng)
     spline = clm.lm("y ~ 0 + poly(z, 3)", data).X

@@ -88,10 +88,9 @@ def _of_a_predictor(axis: Axis) -> str:
 def _of_the_line(evidence: Evidence) -> str:
     design, coefficients = evidence.design, np.asarray(evidence.leftover.coefficients)
     terms, positions = design.predictors.terms, design.predictors.positions
+    columns = np.arange(len(coefficients))
     sizes = {
-        spelling(term.factors[0]): np.std(
-            design.matrix @ (coefficients * np.isin(np.arange(len(coefficients)), at))
-        )
+        spelling(term.factors[0]): np.std(design.matrix @ (coefficients * np.isin(columns, at)))
         for term in terms
         if len(term.factors) == 1 and (at := positions.get(term.name))
     }

@@ -77,11 +77,8 @@ def _times(design: Design, order: Any) -> pd.Series:
                 f"{listing(dict.fromkeys([*design.frame, *spare]))}. It keeps no unused text, and "
                 f"only some columns of a large table. Pass order=data[{literal(order)}]."
             )
-        times = (
-            design.frame[order]
-            if order in design.frame
-            else spare[order].set_axis(design.frame.index)
-        )
+        column = design.frame[order] if order in design.frame else spare[order]
+        times = column.set_axis(design.frame.index)
     else:
         times = _in_rows_used(design, order)
     is_labels = isinstance(times.dtype, pd.CategoricalDtype) and not times.dtype.ordered
