@@ -42,7 +42,7 @@ def require_few_levels(term: str, levels: int, rows: int, one_for_each_row: bool
         raise InputError(
             f"The term {term} has {levels:,} levels in {rows:,} rows. The limit is "
             f"{MAX_TERM_COLUMNS:,}, and fewer levels than rows. If it is an identifier, leave it "
-            "out; otherwise merge its levels."
+            "out; otherwise merge its levels, or make it a group term such as (1 | g)."
         )
 
 

@@ -55,8 +55,8 @@ def sample(problem: Problem, draws: int, chains: int, seed: int) -> Chains:
     model = nuts.from_density(density, p + isinstance(problem.noise, NoisePrior))
     # Chains on several cores would only queue for the GIL.
     found, diverging = nuts.sample(model, draws, chains, seed, target_accept=0.9, cores=1)
-    z, log_ratio = found["point"][..., :p], found["point"][..., p:].sum(axis=-1)
-    sigma = np.sqrt(unit * np.exp(log_ratio))
+    z, u = found["point"][..., :p], found["point"][..., p:].sum(axis=-1)
+    sigma = np.sqrt(unit) * np.log(2) / np.logaddexp(0, u)
     coef = centre + sigma[..., None] * (z @ basis.T)
     return Chains(coef, sigma, diverging)
 
@@ -65,16 +65,19 @@ def sample(problem: Problem, draws: int, chains: int, seed: int) -> Chains:
 def density_and_gradient() -> Any:
     """Compile what NUTS evaluates, or load it from PyTensor's cache on disk.
 
-    Its point is z, followed by log(σ² / unit) if σ is unknown: coef = centre + σ · basis @ z.
+    Its point is z, followed by u if σ is unknown: coef = centre + σ · basis @ z, and 1/σ is in
+    proportion to softplus(u). On the scale of log σ, the density would fall so steeply towards
+    small σ that paths coming back from a long tail would diverge there.
+
     `nutpie.compile_pymc_model` would fix the point's length, and compile again in each process.
     """
     point, data = pt.dvector(), _symbols()
     centre, basis, unit = pt.dvector(), pt.dmatrix(), pt.dscalar()
     p = centre.shape[0]
-    z, log_ratio = point[:p], point[p:].sum()
-    sigma2 = unit * pt.exp(log_ratio)
+    z, u = point[:p], point[p:].sum()
+    sigma2 = unit * (np.log(2) / pt.softplus(u)) ** 2
     coef = centre + pt.sqrt(sigma2) * (basis @ z)
-    log_jacobian = (p / 2 + 1) * log_ratio
+    log_jacobian = -(p + 3) * pt.log(pt.softplus(u)) - pt.softplus(-u)
     density = _log_joint(data, coef, sigma2) + log_jacobian
     inputs, outputs = [centre, basis, unit, *data, point], [density, pt.grad(density, point)]
     # numba's own function. PyTensor's wrapper around it costs as much as a small problem does.

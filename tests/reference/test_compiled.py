@@ -76,3 +76,15 @@ assert (stats.cache_hits.total(), stats.cache_misses.total()) == (1, 0), stats
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.slow
+def test_a_very_long_tail_of_sigma_is_sampled_without_divergences(rng):
+    X, y = regression(rng, 4, 3)
+    problem = Problem(X, y, np.ones(4), CoefPrior.flat(3), NoisePrior(-0.35, 0))
+    with quietly():
+        _, sigma, diverging = compiled.sample(problem, draws=2500, chains=4, seed=0)
+    assert not diverging.any()
+    # RSS / σ² is χ² with 0.3 df. An effective size of 400 gives a standard error of 0.015.
+    scores = stats.chi2.cdf(np.linalg.lstsq(X, y)[1] / sigma**2, 0.3)
+    assert scores.mean() == pytest.approx(0.5, abs=0.06)
