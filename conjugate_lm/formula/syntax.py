@@ -68,7 +68,8 @@ def parse(
     if noise.spread is not None:
         reader = _Reader(noise.spread, columns, context)
         spread = reader.terms(f"{reader.names.code} + 1", intercept=True)
-    return Formula(response, predictors, groups, smooths, spread, noise.time, noise.series)
+    serial = noise.time, noise.series, noise.step
+    return Formula(response, predictors, groups, smooths, spread, *serial)
 
 
 def columns_used(formula: str, available: Collection[str], weights: object) -> ColumnsUsed:

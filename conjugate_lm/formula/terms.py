@@ -1,7 +1,7 @@
 """What a formula says, once it has been read."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.formula.expression import Expression
@@ -40,18 +40,22 @@ class SmoothTerm(NamedTuple):
 
 
 class NoiseTerms(NamedTuple):
-    """What the errors read: the terms of log σ as text, and the columns of time and series."""
+    """What the errors read: the terms of log σ as text, and the columns of time and series.
+
+    `step` is the length of one step in time: a number, a time span or a pandas frequency.
+    """
 
     spread: str | None = None
     time: str | None = None
     series: str | None = None
+    step: Any = None
 
     @classmethod
     def of(cls, errors: object) -> "NoiseTerms":
         """Join what the user gave as ``errors=``: nothing, one statement, or a list of them."""
         given = [] if errors is None else [errors] if isinstance(errors, cls) else errors
         if isinstance(given, list | tuple) and all(isinstance(each, cls) for each in given):
-            stated = [list(filter(None, field)) for field in zip(*given)]
+            stated = [[each for each in field if each is not None] for field in zip(*given)]
             if all(len(field) <= 1 for field in stated):
                 return cls(*(field[0] if field else None for field in stated))
         raise InputError(
@@ -70,6 +74,7 @@ class Formula(NamedTuple):
     spread: list[Term]
     time: str | None
     series: str | None
+    step: Any = None
 
     @property
     def factors(self) -> list[Expression]:
