@@ -1,5 +1,7 @@
 """The result of `lm`."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import pandas as pd
@@ -15,9 +17,10 @@ from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.contrast import printed
 from conjugate_lm.fitting.fitted import Fitted, design_of, require_proper_prior, solution_of
 from conjugate_lm.formula.contrasts import find_name, parse_contrast
-from conjugate_lm.formula.design import Weights
+from conjugate_lm.formula.design import Design, Weights
 from conjugate_lm.formula.response import transformed_name
 from conjugate_lm.models.integrated.solution import NO_GROUPS, IntegratedSolution
+from conjugate_lm.models.statement import Statement
 
 
 class Fit(Fitted):
@@ -27,6 +30,10 @@ class Fit(Fitted):
     A new row that lacks a value keeps its place and gets NaN.
     """
 
+    def __init__(self, _design: Design, _statement: Statement) -> None:
+        super().__init__(_design, _statement.solve(_design))
+        self._statement = _statement
+
     @property
     def formula(self) -> str:
         """The formula, as given."""
@@ -35,7 +42,7 @@ class Fit(Fitted):
     @property
     def names(self) -> list[str]:
         """Names of the p population-level coefficients."""
-        return self._design.predictors.names
+        return list(self._design.predictors.names)
 
     @property
     def X(self) -> Array:
@@ -55,7 +62,8 @@ class Fit(Fitted):
     @property
     def prior(self) -> Any:
         """The belief before the data; or the dict or ridge recipe, which is no one belief."""
-        return self._solution.prior
+        prior = self._solution.prior
+        return MappingProxyType(prior) if isinstance(prior, Mapping) else prior
 
     @property
     def posterior(self) -> Any:
@@ -79,8 +87,10 @@ class Fit(Fitted):
         -------
         DataFrame of shape (p + hyperparameters + 1, 5)
             Columns mean, sd, lower, upper and p_positive. A moment that diverges is infinite.
+            A fit with ``se=`` has no row for the noise sd.
         """
-        return tables.summary(self.posterior, self.names, prob)
+        table = tables.summary(self.posterior, self.names, prob)
+        return table.iloc[:-1] if self._design.from_se else table
 
     def marginal(self, row: str) -> Frozen:
         """Return the posterior distribution of any row of the summary.
@@ -145,7 +155,10 @@ class Fit(Fitted):
         return printed(marginal, expression, self._design.response.names[0])
 
     def update(self, more: Any, weights: Weights = None) -> "Fit":
-        """Return the fit on all rows, with the same prior belief and the same encoding.
+        """Return the fit on all rows, under the prior as it was stated.
+
+        Knots, the default priors' scales and a g-prior are worked out again from all rows. The
+        formula's encoding is kept: its factors' levels, and what center() and its like learnt.
 
         Parameters
         ----------
@@ -157,8 +170,7 @@ class Fit(Fitted):
         -------
         Fit
         """
-        design = self._design.extended(more, weights)
-        return Fit(design, self._solution.extended(design))
+        return Fit(self._design.extended(more, weights), self._statement)
 
     def log_evidence(self) -> float:
         """Return log p(y | X), which needs a proper prior.
@@ -182,7 +194,8 @@ def heading(fit: Fit, prob: float = 0.95) -> str:
     facts = [f"{fit.n:,} {'row' if fit.n == 1 else 'rows'} used"]
     facts += [f"{missing:,} dropped for missing values"] if missing else []
     facts += [f"{weightless:,} dropped for zero weight"] if weightless else []
-    facts += [] if fit.weights is None else ["weighted"]
+    if fit.weights is not None:
+        facts += ["standard errors known" if design.from_se else "weighted"]
     scale = f", on the scale of {name}" if (name := transformed_name(design)) else ""
     return f"{', '.join(facts)}; {solution_of(fit).title}; {100 * prob:g}% intervals{scale}"
 

@@ -12,15 +12,10 @@ from conjugate_lm.formula.columns import as_frame
 from conjugate_lm.formula.design import Design, Weights
 from conjugate_lm.formula.syntax import parse
 from conjugate_lm.formula.terms import NoiseTerms
-from conjugate_lm.models.conjugate import (
-    ConjugateSolution,
-    from_belief,
-    from_recipe,
-    require_conjugate,
-)
+from conjugate_lm.models.conjugate import require_conjugate
 from conjugate_lm.models.earlier import FromFit, PowerPrior
-from conjugate_lm.models.integrated import stated
 from conjugate_lm.models.recipes import Recipe, ReferencePrior, RidgePrior
+from conjugate_lm.models.statement import Statement
 
 Prior = Belief | Fit | Recipe | RidgePrior | FromFit | Mapping[str, Any] | None
 
@@ -119,29 +114,18 @@ def _has_terms(design: Design, formula: str) -> bool:
 def fit_design(design: Design, prior: Prior, sigma: float | None) -> Fit:
     """Fit rows that are already encoded."""
     sigma = None if sigma is None else inputs.positive("sigma", sigma)
-    if isinstance(prior, Mapping) and prior:
-        return Fit(design, stated.under_distributions(design, prior, sigma))
-    if isinstance(prior, RidgePrior):
-        return Fit(design, stated.under_ridge(design, sigma))
+    if isinstance(prior, Fit):
+        return Fit(design, Statement(_belief_of(prior), sigma, "an earlier fit as the prior"))
     if prior is None or isinstance(prior, Mapping):
-        prior = ReferencePrior()
-    if isinstance(prior, FromFit):
+        prior = dict(prior) if prior else ReferencePrior()
+    elif isinstance(prior, FromFit):
         prior = PowerPrior(require_conjugate(solution_of(prior.earlier), "from_fit"), prior.weight)
-    if isinstance(prior, Recipe):
-        belief, origin = from_recipe(design, prior, sigma)
-    elif isinstance(prior, Fit):
-        belief, origin = from_belief(
-            design, _belief_of(prior), sigma, "an earlier fit as the prior"
-        )
-    elif isinstance(prior, Belief):
-        belief, origin = from_belief(design, prior, sigma, "a stated belief as the prior")
-    else:
+    elif not isinstance(prior, Belief | Recipe | RidgePrior):
         raise InputError(
             f"prior is {prior!r}. Give a recipe such as clm.priors.g(), a belief, an earlier fit, "
             "or a dict of scipy distributions."
         )
-    solve = ConjugateSolution if design.terms.is_plain else stated.under_belief
-    return Fit(design, solve(design, belief, origin))
+    return Fit(design, Statement(prior, sigma))
 
 
 def _belief_of(earlier: Fit) -> Belief:
@@ -165,7 +149,9 @@ def refit(fit: Fit, prior: Prior) -> Fit:
                 "Give clm.priors.from_fit(earlier), which matches the coefficients by name."
             )
         # An earlier fit brings its own encoding.
-        return lm(fit.formula, design.frame, prior, sigma, weights=design.precisions)
+        if design.from_se:
+            return lm(fit.formula, design.frame, prior, se=design.precisions**-0.5)
+        return lm(fit.formula, design.frame, prior, weights=design.precisions)
     noise = unfrozen(fit.posterior).parameters()["sigma"]
     if isinstance(prior, Mapping):
         states_noise = "sigma" in prior or "sigma2" in prior

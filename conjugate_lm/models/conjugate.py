@@ -87,7 +87,8 @@ class ConjugateSolution(BeliefPredictor):
 
     @property
     def title(self) -> str:
-        return self.origin.title + ("" if self.state.noise.known_sd is None else "; sigma known")
+        is_known = self.state.noise.known_sd is not None and not self.design.from_se
+        return self.origin.title + "; sigma known" * is_known
 
     @property
     def log_marginal(self) -> float:

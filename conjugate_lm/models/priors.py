@@ -26,7 +26,7 @@ def g(g: float | None = None, noise: tuple[float, float] | None = None) -> _reci
     """Return Zellner's g-prior, which shrinks every slope by g / (1 + g).
 
     The intercept is flat, and the slopes are N(0, g σ² (XcᵀWXc)⁻¹) on columns centred by their
-    weighted means. `Fit.update` keeps the first data's prior, so it differs from a refit.
+    weighted means.
 
     Parameters
     ----------

@@ -120,7 +120,7 @@ class Solution(Predictor, Protocol):
         """Return each training row's log density under each draw, with shape (size, n)."""
 
     def extended(self, design: Design) -> "Solution":
-        """Return the solution for a design that adds rows to this one's, under the same prior."""
+        """Return the solution for some of this one's rows, under the prior that all gave."""
 
 
 def independent_replicates(draws: Draws, rows: NewRows, rng: np.random.Generator) -> Replicates:

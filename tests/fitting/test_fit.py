@@ -85,7 +85,6 @@ def test_g_prior_shrinks_least_squares(penguins):
     assert_allclose(fit.posterior.mu[1:], 0.75 * peer.params[fit.names[1:]])
     assert_allclose([fit.posterior.alpha, fit.posterior.beta], [166, (peer.ssr + peer.ess / 4) / 2])
     assert not fit.prior.mu.any()
-    assert fit.update(data[:9]).prior is fit.prior
 
 
 def test_normal_prior_is_stated_in_the_data_units():
