@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 
 from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError, warn
+from conjugate_lm.core.errors import InputError
 
 # Dask's names for the tasks behind a merge, shuffle or sort of a frame.
 _SHUFFLE = re.compile("(disk|task|simple)shuffle|(shuffle|hash-join)-transfer|broadcastjoin")
@@ -45,15 +46,49 @@ def summarise(of_block: Callable[..., Any], given: dict[str, Any]) -> Any:
 
 
 def warn_unless_paired(given: dict[str, Any]) -> None:
-    """Say so if the arguments went through different shuffles."""
-    of_x = _shuffles(given["X"])
-    for name, values in given.items():
-        if name != "X" and _shuffles(values) != of_x:
-            warn(
-                f"The rows of X and {name} may be paired wrongly: they do not share one run of a "
-                "Dask merge, shuffle or sort, and each run can order the rows differently. Pass "
-                "columns of one Dask frame as they are, or slices of one to_dask_array() call."
+    """Refuse arguments whose rows may stand in different orders."""
+    (_, X), *others = given.items()
+    for name, values in others:
+        if _shuffles(values) != _shuffles(X):
+            raise InputError(
+                f"The rows of X and {name} cannot be paired: they do not share one run of a "
+                "Dask merge, shuffle or sort, and each run can order the rows differently.",
+                "Pass columns of one Dask frame as they are, or slices of one "
+                "to_dask_array() call.",
             )
+        if _persisted_apart(X, values) and not _same_unique_index(X, values):
+            raise InputError(
+                f"The rows of X and {name} cannot be paired: they were not persisted as one frame, "
+                "and their indexes differ or repeat labels.",
+                "Persist the whole frame, and pass its columns as they are. If they come from "
+                "different frames, join those first.",
+            )
+
+
+def _persisted_apart(first: Any, second: Any) -> bool:
+    """Whether two frames or series differ in what was persisted, which hides any shuffle."""
+    if not all(isinstance(v, pd.DataFrame | pd.Series) or _is_frame(v) for v in (first, second)):
+        return False
+    ours, theirs = _persisted(first), _persisted(second)
+    return bool(ours or theirs) and ours.isdisjoint(theirs)
+
+
+def _persisted(values: Any) -> set[Any]:
+    """Return the keys of the stored partitions that a frame starts from."""
+    steps = values.expr.walk() if _is_frame(values) else ()
+    graphs = [step for step in steps if type(step).__name__ == "FromGraph"]
+    # A frame made from an array starts from a graph too, but that one holds the array's tasks.
+    return {key for graph in graphs if len(graph.layer) == len(graph.keys) for key in graph.keys}
+
+
+def _same_unique_index(first: Any, second: Any) -> bool:
+    # A merge numbers each partition's rows from 0, so equal indexes alone prove nothing.
+    ours, theirs = (v.index.compute() if _is_frame(v) else v.index for v in (first, second))
+    return ours.is_unique and ours.equals(theirs)
+
+
+def _is_frame(values: Any) -> bool:
+    return inputs.is_dask(values) and hasattr(values, "divisions")
 
 
 def _shuffles(values: Any) -> set[Any]:
@@ -62,11 +97,7 @@ def _shuffles(values: Any) -> set[Any]:
 
 
 def _as_arrays(given: dict[str, Any]) -> dict[str, Any]:
-    frames = {
-        name: values
-        for name, values in given.items()
-        if inputs.is_dask(values) and hasattr(values, "divisions")
-    }
+    frames = {name: values for name, values in given.items() if _is_frame(values)}
     arrays = {}
     for name, partitions in zip(frames, _partitions(list(frames.values()))):
         shape = (np.nan, len(frames[name].columns)) if frames[name].ndim == 2 else (np.nan,)

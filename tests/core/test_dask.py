@@ -15,8 +15,6 @@ from numpy.testing import assert_allclose
 import conjugate_lm as clm
 from tests.oracles import regression
 
-pytestmark = pytest.mark.filterwarnings("error:The rows of X and")
-
 
 def assert_least_squares(stats, X, y):
     coef, residual, *_ = np.linalg.lstsq(X, y)
@@ -147,10 +145,34 @@ class TestOnEachScheduler:
             assert_fits(of_columns(lazy), frame)
 
     @pytest.mark.parametrize("step", ["merge", "shuffle", "sort"])
-    def test_separate_runs_of_a_shuffle_are_pointed_out(self, rng, step):
+    def test_separate_runs_of_a_shuffle_are_refused(self, rng, step):
         lazy = STEPS[step][0](dd.from_pandas(table(rng), 3))
-        with pytest.warns(UserWarning, match="X and y may be paired wrongly.*one to_dask_array"):
+        with pytest.raises(ValueError, match="X and y cannot be paired.*one to_dask_array"):
             clm.SufficientStats.from_data(lazy[["x"]].to_dask_array(), lazy.y.to_dask_array())
+
+    @pytest.mark.parametrize("step", STEPS)
+    def test_columns_of_a_frame_that_was_persisted_whole(self, rng, step):
+        frame = table(rng)
+        lazy = STEPS[step][0](dd.from_pandas(frame, 3)).persist()
+        assert_fits(of_columns(lazy), STEPS[step][1](frame))
+
+    def test_columns_persisted_apart_need_an_index_that_pairs_them(self, rng):
+        frame = table(rng)
+        lazy = dd.from_pandas(frame, 3)
+        X, y = lazy[["x", "z"]].persist(), lazy.y.persist()
+        assert_least_squares(clm.SufficientStats.from_data(X, y), frame[["x", "z"]], frame.y)
+
+        merged = STEPS["merge"][0](lazy)
+        with pytest.raises(ValueError, match="X and y cannot be paired.*Persist the whole"):
+            clm.SufficientStats.from_data(merged[["x"]].persist(), merged.y.persist())
+
+        reordered = lazy.sort_values("key").y.persist()
+        for other in reordered, reordered.compute():
+            with pytest.raises(ValueError, match="X and y cannot be paired.*join those"):
+                clm.SufficientStats.from_data(X, other)
+        joined = X.join(reordered.to_frame())
+        stats = clm.SufficientStats.from_data(joined[["x", "z"]], joined.y)
+        assert_least_squares(stats, frame[["x", "z"]], frame.y)
 
     def test_columns_with_different_partitions_share_a_shuffle(self, rng):
         frame = table(rng)
@@ -167,11 +189,11 @@ class TestOnEachScheduler:
 
 
 @pytest.mark.parametrize("lazy_one", ["X", "y"])
-def test_a_shuffled_column_beside_a_computed_one_is_pointed_out(rng, lazy_one):
+def test_a_shuffled_column_beside_a_computed_one_is_refused(rng, lazy_one):
     lazy = dd.from_pandas(table(rng), 3).shuffle("key")
     given = {"X": lazy[["x"]], "y": lazy.y}
     given = {name: v if name == lazy_one else v.compute() for name, v in given.items()}
-    with pytest.warns(UserWarning, match="may be paired wrongly"):
+    with pytest.raises(ValueError, match="cannot be paired"):
         clm.SufficientStats.from_data(**given)
 
 
