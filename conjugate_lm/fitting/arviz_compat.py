@@ -24,6 +24,11 @@ def from_groups(
     az = arviz()
     if az.__version__.startswith("0."):
         return az.from_dict(**groups, coords=coords, dims=dims)
+    # In a DataTree, a slash separates the parts of a path.
+    groups = {
+        group: {name.replace("/", "÷"): values for name, values in variables.items()}
+        for group, variables in groups.items()
+    }
     return az.from_dict(groups, coords=coords, dims=dims)
 
 

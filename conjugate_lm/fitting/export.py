@@ -9,6 +9,8 @@ from conjugate_lm.core.errors import InputError, warn
 from conjugate_lm.core.inputs import Array, Seed
 from conjugate_lm.fitting.arviz_compat import from_groups
 from conjugate_lm.fitting.fitted import Fitted, design_of, replicate, solution_of
+from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.response import own_scale
 from conjugate_lm.models.solution import PROPER, Replicates
 
 
@@ -30,6 +32,12 @@ def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) 
         hyperparameters (chain, draw).
         ``posterior_predictive`` and ``log_likelihood`` hold y (chain, draw, row), and
         ``observed_data`` holds y (row). A proper prior adds ``prior`` and ``prior_predictive``.
+        ArviZ 1 allows no ``/`` in a hyperparameter's name, so there it becomes ``÷``.
+
+    Notes
+    -----
+    y is the response as the formula has it, such as ``log(spending)``. The log likelihood is
+    that of its column, ``spending``, so that ``az.compare`` agrees with `compare`.
     """
     shape = inputs.count("chains", chains), inputs.count("draws", draws)
     design, solution = design_of(fit), solution_of(fit)
@@ -42,13 +50,30 @@ def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) 
             groups |= _groups("prior", replicate(solution, size, rows, rng, "prior"), shape)
         except InputError as error:
             warn(f"The prior groups are left out. {error}")
-    groups["log_likelihood"] = {"y": likelihood}
+    groups["log_likelihood"] = {"y": likelihood + _log_jacobian(design)}
     plain_labels = rows.index.is_unique and rows.index.nlevels == 1
     coords = {
         "coefficient": design.predictors.names,
         "row": rows.index.to_numpy() if plain_labels else range(fit.n),
     }
     return from_groups(groups, coords, {"coef": ["coefficient"], "y": ["row"]})
+
+
+def _log_jacobian(design: Design) -> Array | float:
+    """Return what turns each row's log density into one of the response's own column."""
+    own = own_scale(design)
+    if own is None or own.transform is None:
+        return 0.0
+    with np.errstate(divide="ignore"):
+        slopes = own.transform.log_slope(own.of(design.y))
+    if np.isinf(slopes).any():
+        name = design.response.names[0]
+        warn(
+            f"A model of {name} gives {own.name} an infinite density at 0, which the data holds. "
+            f"So the log likelihood is that of {name}: compare it only with other fits of {name}."
+        )
+        return 0.0
+    return slopes
 
 
 def _groups(stage: str, drawn: Replicates, shape: tuple[int, int]) -> dict[str, dict[str, Array]]:
