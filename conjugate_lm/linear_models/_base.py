@@ -118,6 +118,11 @@ def _target(y: Data, numeric: bool) -> Data:
     return inputs.finite_array("y", y)
 
 
+def optional(name: str, value: float | None) -> float | None:
+    """Validate a constant in the data's units, where None asks for one that follows them."""
+    return None if value is None else inputs.number(name, value, 0)
+
+
 def read_weights(
     values: ArrayLike | None, rows: int, name: str = "sample_weight", may_vanish: bool = False
 ) -> Array | None:

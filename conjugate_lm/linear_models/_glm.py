@@ -188,7 +188,7 @@ class LogisticRegression(ClassifierMixin, _Likelihood):
     """Two-class logistic regression: minimise (negative log likelihood + penalty) / n.
 
     The penalty is gamma ‖beta‖² / 2 or gamma ‖beta‖₁, and covers the intercept. As in numpy-ml,
-    `predict` gives probabilities unless told otherwise; `classify` always gives labels.
+    `predict` gives probabilities; `classify` always gives labels.
 
     Parameters
     ----------
@@ -197,8 +197,9 @@ class LogisticRegression(ClassifierMixin, _Likelihood):
     fit_intercept : bool, default True
     solver : {"newton", "gd"}
         IRLS, or plain gradient descent.
-    predict_labels : bool, default False
-        Make `predict` give labels, as scikit-learn's scorers and meta-estimators expect.
+    predict_labels : bool, optional
+        Whether `predict` gives labels. By default only a clone's does: scikit-learn's searches,
+        cross-validation and meta-estimators work on clones, and expect labels.
 
     Attributes
     ----------
@@ -217,8 +218,7 @@ class LogisticRegression(ClassifierMixin, _Likelihood):
     (array([0.6667]), ['b'])
     """
 
-    # For an estimator pickled before this option existed.
-    predict_labels = False
+    _is_clone = False
 
     def __init__(
         self,
@@ -227,7 +227,7 @@ class LogisticRegression(ClassifierMixin, _Likelihood):
         fit_intercept: bool = True,
         solver: str = "newton",
         *,
-        predict_labels: bool = False,
+        predict_labels: bool | None = None,
     ) -> None:
         self.penalty = penalty
         self.gamma = gamma
@@ -268,7 +268,7 @@ class LogisticRegression(ClassifierMixin, _Likelihood):
         """
         inputs.choice("penalty", self.penalty, ["l1", "l2"])
         inputs.choice("solver", self.solver, ["newton", "gd"])
-        inputs.choice("predict_labels", self.predict_labels, [True, False])
+        inputs.choice("predict_labels", self.predict_labels, [None, True, False])
         tol, steps = inputs.number("tol", tol, 0), inputs.count("max_iter", max_iter)
         lr, gamma = inputs.positive("lr", lr), inputs.number("gamma", self.gamma, 0)
         X, y = self._read(X, y, y_numeric=False)
@@ -307,11 +307,12 @@ class LogisticRegression(ClassifierMixin, _Likelihood):
         return self._linear(X)
 
     def predict(self, X: ArrayLike) -> Data:
-        """Return the probability of ``classes_[1]`` or, with `predict_labels`, the label.
+        """Return the probability of ``classes_[1]`` or the label: see `predict_labels`.
 
         X has shape (m, p), and the result (m,).
         """
-        return self.classify(X) if self.predict_labels else special.expit(self._linear(X))
+        labels = self._is_clone if self.predict_labels is None else self.predict_labels
+        return self.classify(X) if labels else special.expit(self._linear(X))
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return both classes' probabilities, of shape (m, 2), for X of shape (m, p)."""
@@ -329,6 +330,11 @@ class LogisticRegression(ClassifierMixin, _Likelihood):
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy of `classify` on X of shape (m, p) and y of shape (m,)."""
         return accuracy_score(y, self.classify(X), sample_weight=sample_weight)
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        twin._is_clone = True  # noqa: SLF001
+        return twin
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,11 +9,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError, warn
+from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array
-from conjugate_lm.linear_models._base import Data, atomic, require_classes, weights_or_ones
-from conjugate_lm.linear_models._warnings import NEGLIGIBLE
+from conjugate_lm.linear_models._base import (
+    Data,
+    atomic,
+    optional,
+    require_classes,
+    weights_or_ones,
+)
 
 
 class GaussianNBClassifier(ClassifierMixin, BaseEstimator):
@@ -21,8 +25,9 @@ class GaussianNBClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    eps : float, default 1e-6
-        Added to every variance. A warning says when so small a value outweighs the data.
+    eps : float, optional
+        Added to every variance, in the data's units. By default each column gets 1e-6 of its
+        smallest variance within a class or, if it varies within none, of that between them.
 
     Attributes
     ----------
@@ -35,11 +40,11 @@ class GaussianNBClassifier(ClassifierMixin, BaseEstimator):
     ['a', 'b']
     """
 
-    def __init__(self, eps: float = 1e-6) -> None:
+    def __init__(self, eps: float | None = None) -> None:
         self.eps = eps
 
     @property
-    def hyperparameters(self) -> dict[str, float]:
+    def hyperparameters(self) -> dict[str, float | None]:
         """The constructor's arguments."""
         return {"eps": self.eps}
 
@@ -53,7 +58,7 @@ class GaussianNBClassifier(ClassifierMixin, BaseEstimator):
         """Means "mean" (K, p), variances "sigma" (K, p) and "prior" (K,); None before a fit."""
         if not hasattr(self, "classes_"):
             return dict.fromkeys(["mean", "sigma", "prior"])
-        variances = self._squares / np.where(self._counts > 0, self._counts, 1)[:, None] + self.eps
+        variances = self._variances.copy()
         prior = self._counts / self._counts.sum()
         return {"mean": self._means.copy(), "sigma": variances, "prior": prior}
 
@@ -110,6 +115,8 @@ class GaussianNBClassifier(ClassifierMixin, BaseEstimator):
         rows = validate_data(self, X, reset=False, dtype=float)
         joint = np.full((len(rows), len(self.classes_)), -np.inf)
         means, variances, priors = self.parameters.values()
+        # A constant column tells nothing, and its equal terms could round the others away.
+        rows, means, variances = (each[:, self._varies] for each in (rows, means, variances))
         for k in np.flatnonzero(priors):
             if not variances[k].all():
                 raise InputError("A feature is constant within a class. Use a positive eps.")
@@ -127,7 +134,7 @@ class GaussianNBClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def _read(self, X: ArrayLike, y: ArrayLike, reset: bool) -> tuple[Array, Data]:
-        inputs.number("eps", self.eps, 0)
+        optional("eps", self.eps)
         rows, labels = validate_data(self, X, y, reset=reset, dtype=float)
         check_classification_targets(labels)
         return rows, labels
@@ -153,21 +160,17 @@ class GaussianNBClassifier(ClassifierMixin, BaseEstimator):
         self._counts: Array = counts
         self._means: Array = means
         self._squares: Array = squares
-        self._warn_if_eps_dominates()
+        self._set_variances()
         return self
 
-    def _warn_if_eps_dominates(self) -> None:
+    def _set_variances(self) -> None:
+        within = self._squares / np.where(self._counts > 0, self._counts, 1)[:, None]
         shares = self._counts / self._counts.sum()
-        mean = shares @ self._means
-        within = self._squares.sum(axis=0) / self._counts.sum()
-        total = within + shares @ (self._means - mean) ** 2
+        between = shares @ (self._means - shares @ self._means) ** 2
         # A variance of zero, to within rounding, is what eps is there to replace.
         rounding = (1e-12 * np.abs(self._means).max(axis=0)) ** 2
-        variance = np.where(within > rounding, within, total)
-        swamped = np.flatnonzero((rounding < variance) & (variance < self.eps))
-        if len(swamped) and self.eps <= NEGLIGIBLE:
-            warn(
-                f"eps={self.eps:g} outweighs the variance of the columns at "
-                f"{inputs.listing(swamped)}, so they count for too little. Standardise X, or "
-                f"lower eps to {variance[swamped].min() / 1000:.0e}."
-            )
+        least = within.min(axis=0, where=within > rounding, initial=np.inf)
+        unit = np.where(np.isfinite(least), least, between)
+        self._varies = unit > rounding
+        eps = 1e-6 * np.where(self._varies, unit, 1) if self.eps is None else self.eps
+        self._variances: Array = within + eps

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, special
-from sklearn.base import ClassifierMixin, RegressorMixin
+from scipy import special
+from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
+from sklearn.utils.extmath import row_norms
 from sklearn.utils.metaestimators import available_if
 
 from conjugate_lm.core import inputs
@@ -17,50 +18,63 @@ from conjugate_lm.linear_models._base import (
     Data,
     LinearModel,
     atomic,
+    optional,
     read_weights,
     require_classes,
     weights_or_ones,
 )
 from conjugate_lm.linear_models._warnings import note_convergence
 from conjugate_lm.solvers.reduction import total_weight
-from conjugate_lm.solvers.sgd import SCHEDULES, Learner, Schedule, far_centre, train
+from conjugate_lm.solvers.sgd import SCHEDULES, Learner, Schedule, train
 from conjugate_lm.solvers.sgd_kernel import LOSSES, Settings
+from conjugate_lm.solvers.sgd_units import Moments, Units, far_centre
 
 _ROWS = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": True}
+# The defaults, for standardised data.
+_ALPHA, _ETA0, _EPSILON = 1e-4, 0.01, 0.1
 
 
 class _SGD(LinearModel):
     _losses: tuple[str, ...]
     _learners: list[Learner]
-    _centre: Array
+    _units: Units
+    _moments: Moments | None
     _rng: np.random.Generator
     # The total weight and the number of the rows given since the last fresh start.
     _seen: tuple[float, int]
 
-    def _settings(self) -> Settings:
+    def _settings(self, alpha: float) -> Settings:
         inputs.choice("loss", self.loss, self._losses)
         ratio = inputs.number("l1_ratio", self.l1_ratio, 0, 1)
         shares = {"l2": (0, 1), "l1": (1, 0), "elasticnet": (ratio, 1 - ratio), None: (0, 0)}
         inputs.choice("penalty", self.penalty, shares)
         l1_share, l2_share = shares[self.penalty]
-        alpha = inputs.number("alpha", self.alpha, 0)
+        epsilon = optional("epsilon", getattr(self, "epsilon", 0))
         return Settings(
             loss=LOSSES.index(self.loss),
-            epsilon=inputs.number("epsilon", getattr(self, "epsilon", 0), 0),
+            epsilon=_EPSILON if epsilon is None else epsilon / self._units.y_scale,
             l1=alpha * l1_share,
             l2=alpha * l2_share,
             intercept=bool(self.fit_intercept),
         )
 
-    def _schedule(self, partial: bool) -> Schedule:
+    def _schedule(self, alpha: float, X: Any, partial: bool) -> Schedule:
         inputs.choice("learning_rate", self.learning_rate, SCHEDULES)
         inputs.choice("shuffle", self.shuffle, [True, False])
         if self.learning_rate == "optimal":
-            inputs.positive("alpha", self.alpha, "Or choose another learning_rate than 'optimal'.")
+            inputs.positive("alpha", alpha, "Or choose another learning_rate than 'optimal'.")
+            eta0 = 0.0
+        elif self.eta0 is not None:
+            eta0 = inputs.positive("eta0", self.eta0)
+        elif self.loss == "squared_error":
+            # A longer step would overshoot its own row.
+            eta0 = min(_ETA0, 1 / (1 + float(row_norms(X, squared=True).max())))
+        else:
+            eta0 = _ETA0
         return Schedule(
             kind=self.learning_rate,
-            alpha=float(self.alpha),
-            eta0=0.0 if self.learning_rate == "optimal" else inputs.positive("eta0", self.eta0),
+            alpha=alpha,
+            eta0=eta0,
             power_t=inputs.number("power_t", self.power_t, 0),
             shuffle=self.shuffle,
             max_iter=1 if partial else inputs.count("max_iter", self.max_iter),
@@ -73,7 +87,6 @@ class _SGD(LinearModel):
 
     def _train(self, X: Any, targets: list[Array], weights: Array | None, partial: bool) -> None:
         """Train one linear function for each target."""
-        settings, schedule = self._settings(), self._schedule(partial)
         if weights is not None and not weights.all():
             used = weights > 0
             if not used.any():
@@ -85,23 +98,33 @@ class _SGD(LinearModel):
         else:
             self._learners = [Learner.blank(X.shape[1]) for _ in targets]
             self._rng = np.random.default_rng(self.random_state)
-            self._centre = far_centre(X) * self.fit_intercept
             self._seen = 0.0, 0
-        if self._centre.any():
-            X = (X.toarray() if sparse.issparse(X) else X) - self._centre
+            self._units = Units(far_centre(X) * self.fit_intercept, np.ones(X.shape[1]))
+            # A penalty or a step that the user gives is in the data's units, so those are kept.
+            standardise = self.alpha is None and self.eta0 is None
+            self._moments = Moments.blank(X, self.fit_intercept) if standardise else None
+        if self._moments is not None:
+            y = targets[0] if is_regressor(self) else None
+            self._moments = self._moments.add(X, y, robust=self.loss != "squared_error")
+            self._units = self._moments.units()
+        units = self._units
+        X, targets = units.rows(X), [(y - units.y_centre) / units.y_scale for y in targets]
+        alpha = _ALPHA if self.alpha is None else inputs.number("alpha", self.alpha, 0)
+        settings, schedule = self._settings(alpha), self._schedule(alpha, X, partial)
         weights = self._relative(weights, X.shape[0])
         runs = [
             train(learner, X, y, weights, settings, schedule, self._rng)
             for learner, y in zip(self._learners, targets)
         ]
         self.coef_ = np.array([learner.coef for learner in self._learners])
+        self.coef_ *= units.y_scale / units.scale
         intercepts = np.array([learner.intercept for learner in self._learners])
-        self.intercept_ = intercepts - self.coef_ @ self._centre
+        self.intercept_ = units.y_centre + units.y_scale * intercepts - self.coef_ @ units.centre
         self.n_iter_ = max(run.epochs for run in runs)
         self.t_ = self._learners[0].steps + 1
         self.converged_ = all(run.converged for run in runs)
         if schedule.tol is not None:
-            note_convergence(self.converged_, "SGD", "Raise max_iter, or scale the columns.")
+            note_convergence(self.converged_, "SGD", "Raise max_iter.")
 
     def _relative(self, weights: Array | None, rows: int) -> Array | None:
         """Divide by the mean weight so far, as the objective is a weighted mean. None is ones."""
@@ -121,14 +144,16 @@ class _SGD(LinearModel):
 class SGDRegressor(RegressorMixin, _SGD):
     """Minimise the mean loss plus alpha times a penalty, one row at a time.
 
-    Standardise the columns first. X may be dense or CSR.
+    By default it standardises the columns and y for itself, so their units do not matter. If you
+    give `alpha` or `eta0`, it works in the data's units. X may be dense or CSR.
 
     Parameters
     ----------
     loss : {"squared_error", "huber", "epsilon_insensitive"}
     penalty : {"l2", "l1", "elasticnet", None}
         ‖b‖² / 2, ‖b‖₁, or `l1_ratio` of the second and the rest of the first.
-    alpha : float, default 1e-4
+    alpha : float, optional
+        By default 1e-4.
     l1_ratio : float, default 0.15
     fit_intercept : bool, default True
     max_iter : int, default 1000
@@ -137,12 +162,14 @@ class SGDRegressor(RegressorMixin, _SGD):
         Stop after `n_iter_no_change` epochs that lower the objective by less than `tol` times
         the smaller of 1 and the objective. None runs every epoch.
     shuffle : bool, default True
-    epsilon : float, default 0.1
-        Where Huber's loss turns linear, or the insensitive loss starts.
+    epsilon : float, optional
+        Where Huber's loss turns linear, or the insensitive loss starts, in y's units. By default
+        0.1 of y's median absolute deviation, or 0.1 where `alpha` or `eta0` is given.
     random_state : int or numpy.random.Generator, optional
     learning_rate : {"invscaling", "constant", "optimal", "adaptive"}
         At step t: eta0 / t^power_t; eta0; 1 / (alpha (t + t₀)); or eta0, cut to 1/5 on a stall.
-    eta0 : float, default 0.01
+    eta0 : float, optional
+        By default 0.01, or less where that would overshoot a row's squared error.
     power_t : float, default 0.25
     n_iter_no_change : int, default 5
 
@@ -168,16 +195,16 @@ class SGDRegressor(RegressorMixin, _SGD):
         loss: str = "squared_error",
         *,
         penalty: str | None = "l2",
-        alpha: float = 1e-4,
+        alpha: float | None = None,
         l1_ratio: float = 0.15,
         fit_intercept: bool = True,
         max_iter: int = 1000,
         tol: float | None = 1e-3,
         shuffle: bool = True,
-        epsilon: float = 0.1,
+        epsilon: float | None = None,
         random_state: Seed = None,
         learning_rate: str = "invscaling",
-        eta0: float = 0.01,
+        eta0: float | None = None,
         power_t: float = 0.25,
         n_iter_no_change: int = 5,
     ) -> None:
@@ -263,15 +290,13 @@ class SGDClassifier(ClassifierMixin, _SGD):
     """
 
     _losses = LOSSES[3:]
-    # For an estimator pickled before this option existed.
-    class_weight: Mapping[Any, float] | str | None = None
 
     def __init__(
         self,
         loss: str = "hinge",
         *,
         penalty: str | None = "l2",
-        alpha: float = 1e-4,
+        alpha: float | None = None,
         l1_ratio: float = 0.15,
         fit_intercept: bool = True,
         max_iter: int = 1000,
@@ -279,7 +304,7 @@ class SGDClassifier(ClassifierMixin, _SGD):
         shuffle: bool = True,
         random_state: Seed = None,
         learning_rate: str = "optimal",
-        eta0: float = 0.01,
+        eta0: float | None = None,
         power_t: float = 0.5,
         n_iter_no_change: int = 5,
         class_weight: Mapping[Any, float] | str | None = None,

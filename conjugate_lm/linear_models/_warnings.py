@@ -4,10 +4,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from conjugate_lm.core.errors import warn
 
-# The default of several constants that are in the data's units. A value up to this is meant to
-# be negligible, and earns a warning when it is not. A larger one is the user's own choice.
-NEGLIGIBLE = 1e-6
-
 
 def note_convergence(converged: bool, solver: str, remedy: str) -> bool:
     """Warn if a solver stopped at its limit, and return `converged`."""

@@ -11,11 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from conjugate_lm.core.inputs import Array
-from conjugate_lm.solvers.least_squares import RidgeFit, ridge
+from conjugate_lm.solvers.least_squares import RidgeFit, least_squares, ridge
 from conjugate_lm.solvers.reduction import Reduced
 
-# A slope this many posterior sds from zero is no noise, however small its units make it.
-_CLEARLY_NONZERO = 10
+# A default rate, in units where the noise and the column have variance 1.
+_RATE = 1e-6
+# The default change at which to stop, in the same units.
+_TOLERANCE = 1e-3
+# By default a slope is negligible past this precision, where y and its column have variance 1,
+# unless it lies this many standard errors from zero.
+_NEGLIGIBLE, _CLEAR = 1e4, 3
 
 
 class Hyperprior(NamedTuple):
@@ -24,50 +29,61 @@ class Hyperprior(NamedTuple):
     alpha_1: float
     alpha_2: float
     lambda_1: float
-    lambda_2: float
+    lambda_2: Array
+
+
+class Options(NamedTuple):
+    """The user's values, in the data's units. None takes a default that follows those units."""
+
+    alpha_1: float
+    alpha_2: float | None
+    lambda_1: float
+    lambda_2: float | None
+    eps: float | None
+    threshold_lambda: float | None
 
 
 class Maximum(NamedTuple):
-    """`kept` marks unpruned slopes, and `lost` those pruned though they were clearly not zero.
-
-    `residual_df` is what the intercept and the well-determined slopes leave of the n rows.
-    """
+    """`kept` marks the slopes that were not pruned; the data determine `determined` of them."""
 
     coef: Array
     noise_precision: float
     precisions: Array
     kept: np.ndarray
-    lost: np.ndarray
-    rss: float
-    residual_df: float
+    determined: float
     scores: list[float]
     iterations: int
     converged: bool
 
 
 def maximise_evidence(
-    data: Reduced,
-    intercept: bool,
-    prior: Hyperprior,
-    prune_at: float | None,
-    eps: float,
-    max_iter: int,
+    data: Reduced, intercept: bool, each: bool, options: Options, max_iter: int
 ) -> Maximum:
-    """Fit one precision for all slopes or, given `prune_at`, one for each."""
+    """Fit one precision for all slopes or, with `each`, one for each."""
     A, b, n, p = data.A, data.b, data.weight, data.A.shape[1]
     df = n - intercept
     constant = -(df * math.log(2 * math.pi) + intercept * math.log(n)) / 2
 
-    # Start from the data's scale, with prior slopes large enough to explain y.
-    total = float(b @ b) or n
     squares = np.einsum("ij,ij->j", A, A)
     squares = np.where(squares > 0, squares, squares.max() or n)
-    precisions = (squares if prune_at else np.full(p, squares.min())) / total
-    noise_precision = n / total
-    tolerance = eps * min(1.0, math.sqrt(total / squares.mean()))
+    total, noise = _variation(data, df)
+    units = noise * n / (squares if each else squares.max(keepdims=True))
+    prior = Hyperprior(
+        options.alpha_1,
+        _RATE * noise if options.alpha_2 is None else options.alpha_2,
+        options.lambda_1,
+        _RATE * units if options.lambda_2 is None else np.full(len(units), options.lambda_2),
+    )
+    # Start with prior slopes large enough to explain y. Too much noise would prune small ones.
+    precisions = (squares if each else np.full(p, squares.min())) / total
+    noise_precision = 1 / noise if each else n / total
+    # The slopes' changes are added up in these scales.
+    scales, tolerance = np.sqrt(squares / n / noise), _TOLERANCE
+    if options.eps is not None:
+        scales, tolerance = np.ones(p), options.eps
 
-    kept, lost = np.ones(p, dtype=bool), np.zeros(p, dtype=bool)
-    shared = None if prune_at else _shared_ridge(A, b)
+    kept = np.ones(p, dtype=bool)
+    shared = None if each else _shared_ridge(A, b)
     previous, scores, converged, iterations = None, [], False, 0
     while True:
         penalties = precisions[kept] / noise_precision
@@ -82,53 +98,72 @@ def maximise_evidence(
         rss = float(((b - A @ coef) ** 2).sum())
         # MacKay's γ: how far the data, and not the prior, determine each slope.
         determined = (1 - penalties * fit.variances).clip(0)
-        residual_df = float(df - determined.sum())
         scores.append(
             constant
-            + (np.log(penalties).sum() + fit.log_determinant - precisions @ coef**2) / 2
+            + (np.log(penalties).sum() + fit.log_determinant - precisions[kept] @ coef[kept] ** 2)
+            / 2
             + (df * math.log(noise_precision) - noise_precision * rss) / 2
-            + _log_hyperprior(prior, noise_precision, precisions if prune_at else precisions[:1])
+            + _log_hyperprior(prior, noise_precision, precisions[: len(units)])
         )
         if converged or iterations == max_iter:
             break
 
-        noise_precision = float(_precision(residual_df, rss, prior.alpha_1, prior.alpha_2))
-        if prune_at:
-            updated = _precision(determined, coef[kept] ** 2, prior.lambda_1, prior.lambda_2)
-            clear = noise_precision * coef[kept] ** 2 > _CLEARLY_NONZERO**2 * fit.variances
-            precisions[kept] = updated
-            lost[kept] = clear & (updated >= prune_at)
-            kept = precisions < prune_at
+        if previous is not None:
+            rounding = 1e-12 * np.abs(coef) @ scales
+            converged = bool(np.abs(coef - previous) @ scales < tolerance + rounding)
+        if each:
+            slopes = coef[kept] ** 2
+            precisions[kept] = _precision(determined, slopes, prior.lambda_1, prior.lambda_2[kept])
+            if options.threshold_lambda is None:
+                # Given the others, such a slope has its highest evidence at an infinite precision.
+                useless = noise_precision * slopes <= determined * fit.variances
+                unclear = noise_precision * slopes * squares[kept] < _CLEAR**2
+                useless |= unclear & (precisions[kept] * total > _NEGLIGIBLE * squares[kept])
+                # It goes once it is too small for the others to miss it.
+                pruned = useless & (converged | (penalties > 10 * squares[kept]))
+                precisions[np.flatnonzero(kept)[pruned]] = np.inf
+                converged = converged and not pruned.any()
+            kept = precisions < (options.threshold_lambda or np.inf)
             coef[~kept] = 0.0
         else:
             precisions[:] = _precision(
                 determined.sum(), coef @ coef, prior.lambda_1, prior.lambda_2
             )
-        if previous is not None:
-            rounding = 1e-12 * np.abs(coef).sum()
-            converged = bool(np.abs(coef - previous).sum() < tolerance + rounding)
+        residual_df = df - determined.sum()
+        noise_precision = float(_precision(residual_df, rss, prior.alpha_1, prior.alpha_2))
         previous, iterations = coef, iterations + 1
     return Maximum(
-        coef,
-        noise_precision,
-        precisions,
-        kept,
-        lost,
-        rss,
-        residual_df,
-        scores,
-        iterations,
-        converged,
+        coef, noise_precision, precisions, kept, determined.sum(), scores, iterations, converged
     )
 
 
-def _precision(count: Array | float, squares: Array | float, shape: float, rate: float) -> Array:
+def _variation(data: Reduced, df: float) -> tuple[float, float]:
+    """Return y's sum of squares, and the variance that least squares leaves of it.
+
+    Where either is nothing but rounding, the next larger measure of y stands in.
+    """
+    total = float(data.b @ data.b)
+    uncentred = total + data.weight * data.y_mean[0] ** 2
+    rounding = 1e-24 * uncentred
+    total = total if total > rounding else uncentred or data.weight
+    if df >= data.A.shape[1] + 1:
+        coef, rank = least_squares(data.A, data.B, data.norms)
+        if (rss := float(((data.B - data.A @ coef) ** 2).sum())) > rounding:
+            return total, rss / (df - rank)
+    return total, total / data.weight
+
+
+def _precision(
+    count: Array | float, squares: Array | float, shape: float, rate: Array | float
+) -> Array:
     # The floors matter only with a hyperprior of zeros, on a perfect fit or a useless column.
     return np.maximum(count + 2 * shape, 1e-30) / np.maximum(squares + 2 * rate, 1e-100)
 
 
 def _log_hyperprior(prior: Hyperprior, noise_precision: float, precisions: Array) -> float:
-    slopes = (prior.lambda_1 * np.log(precisions) - prior.lambda_2 * precisions).sum()
+    finite = np.isfinite(precisions)
+    precisions, rates = precisions[finite], prior.lambda_2[finite]
+    slopes = (prior.lambda_1 * np.log(precisions) - rates * precisions).sum()
     return slopes + prior.alpha_1 * math.log(noise_precision) - prior.alpha_2 * noise_precision
 
 

@@ -56,18 +56,6 @@ class Training(NamedTuple):
     converged: bool
 
 
-def far_centre(X: Any) -> Array:
-    """Return the centre of each dense column that lies far from zero for its spread, else 0.
-
-    Such a column makes steps overshoot. With a free intercept, moving it changes no optimum.
-    """
-    if sparse.issparse(X) or len(X) < 10:
-        return np.zeros(X.shape[1])
-    sample = X[:: max(1, len(X) // 256)].astype(float)
-    mean, sd = sample.mean(axis=0), sample.std(axis=0)
-    return np.where((np.abs(mean) > 10 * sd) & (np.ptp(sample, axis=0) > 0), mean, 0.0)
-
-
 def train(
     learner: Learner,
     X: Any,
@@ -108,8 +96,8 @@ def train(
         objective = loss / n + _penalty(settings, learner.coef)
         if _diverged(learner, settings, objective):
             raise InputError(
-                f"SGD diverged in epoch {epochs}. Scale the columns, for example with "
-                "StandardScaler, or lower eta0."
+                f"SGD diverged in epoch {epochs}. Scale the columns, lower eta0, or leave alpha "
+                "and eta0 at their defaults, which follow the data's units."
             )
         if schedule.tol is None:
             continue

@@ -33,7 +33,6 @@ ESTIMATORS = [
     lm.GeneralizedLinearModel("identity"),
     lm.GeneralizedLinearModel("log"),
     lm.LogisticRegression(gamma=1),
-    lm.LogisticRegression(gamma=1, predict_labels=True),
     lm.GaussianNBClassifier(),
     lm.SGDRegressor(random_state=0),
     lm.SGDClassifier(random_state=0),
@@ -46,12 +45,8 @@ def expected_failures(estimator):
     dense, sparse = (f"check_sample_weight_equivalence_on_{x}_data" for x in ("dense", "sparse"))
     if isinstance(estimator, lm.SGDRegressor | lm.SGDClassifier):
         failures[dense] = failures[sparse] = "repeated rows give the same optimum by other steps"
-    if isinstance(estimator, lm.LogisticRegression):
-        if not estimator.predict_labels:
-            checks = ["check_classifiers_train", "check_classifiers_classes"]
-            failures = dict.fromkeys(checks, "numpy-ml's predict gives probabilities, not labels")
-        if sklearn.__version__.startswith("1.6."):
-            failures[dense] = "the check merges three labels by y[0], which its shuffle changes"
+    if isinstance(estimator, lm.LogisticRegression) and sklearn.__version__.startswith("1.6."):
+        failures[dense] = "the check merges three labels by y[0], which its shuffle changes"
     return failures
 
 

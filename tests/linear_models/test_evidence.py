@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import integrate, linalg, stats
 from sklearn import linear_model as peer
@@ -7,6 +8,8 @@ from sklearn import linear_model as peer
 from conjugate_lm import linear_models as lm
 
 BOTH = pytest.mark.parametrize("estimator", [lm.BayesianRidge, lm.ARDRegression])
+# scikit-learn's rates, which are in the data's units.
+PEERS = {"alpha_2": 1e-6, "lambda_2": 1e-6}
 
 
 def contrasts(X, y):
@@ -19,13 +22,16 @@ def contrasts(X, y):
 def test_printed_example():
     # The fit is exact, so γ = 1, α = (4 − 1 − γ) / 2e-6 and λ = γ / ‖b‖² = 2. XᵀX has the
     # eigenvalue 10. scikits.learn 0.6 prints 0.49999993, which comes from 4 − γ.
-    model = lm.BayesianRidge().fit([[0, 0], [1, 1], [2, 2], [3, 3]], [0, 1, 2, 3])
+    X, y = [[0, 0], [1, 1], [2, 2], [3, 3]], [0, 1, 2, 3]
+    model = lm.BayesianRidge(alpha_2=1e-6, lambda_2=1e-6).fit(X, y)
     assert_allclose(model.coef_, 0.5 * 10 / (10 + 2 / 1e6), rtol=0, atol=1e-11)
+    assert_allclose(lm.BayesianRidge().fit(X, y).coef_, 0.49999993, rtol=0, atol=1e-7)
 
 
-@pytest.mark.filterwarnings("ignore:.*too few rows")
 def test_the_start_follows_the_scale_of_the_data():
-    model = lm.BayesianRidge(fit_intercept=False).fit([[1, 1], [1, 2]], [2e6, 3e6])
+    model = lm.BayesianRidge(eps=1e-3, **PEERS, fit_intercept=False).fit(
+        [[1, 1], [1, 2]], [2e6, 3e6]
+    )
     assert_allclose(model.coef_, 1e6, rtol=1e-3)
 
 
@@ -39,9 +45,8 @@ def test_the_intercept_is_uncertain_too(estimator):
     assert_allclose(model.belief_.predictive(np.c_[np.ones(5), x]).var(), variance)
 
 
-@pytest.mark.filterwarnings("ignore:.*too few rows")
 def test_ridge_agrees_with_scikit_learn(data, counts, intercept):
-    ours = lm.BayesianRidge(5000, 1e-11, fit_intercept=intercept).fit(*data, counts)
+    ours = lm.BayesianRidge(5000, 1e-11, **PEERS, fit_intercept=intercept).fit(*data, counts)
     X, y = data if counts is None else (np.repeat(part, counts, axis=0) for part in data)
     theirs = peer.BayesianRidge(max_iter=5000, tol=1e-11, fit_intercept=False)
     theirs.fit(*(contrasts(X, y) if intercept else (X, y)))
@@ -61,7 +66,6 @@ def test_the_score_integrates_the_intercept_out(estimator, rng):
     assert model.scores_[-1] == pytest.approx(np.log(evidence))
 
 
-@pytest.mark.filterwarnings("ignore:.*too few rows")
 def test_wide_data_keeps_its_noise(rng):
     sds, covered = [], []
     for _ in range(60):
@@ -75,46 +79,68 @@ def test_wide_data_keeps_its_noise(rng):
     assert np.mean(covered) == pytest.approx(0.95, abs=0.03)
 
 
-def test_ard_on_wide_data_asks_for_a_prior_on_the_noise(rng):
+def test_ard_on_wide_data_takes_a_prior_on_the_noise(rng):
     X = rng.normal(size=(50, 100))
     y = X @ rng.normal(0, 0.1, 100) + rng.normal(size=50)
-    with pytest.warns(UserWarning, match="too few rows.*alpha_1 and alpha_2"):
-        lm.ARDRegression(5000).fit(X, y)
     model = lm.ARDRegression(5000, alpha_1=50, alpha_2=50).fit(X, y)
     assert model.alpha_**-0.5 == pytest.approx(1, abs=0.15)
 
 
-def test_weights_that_add_up_to_one_row_warn(real):
-    with pytest.warns(UserWarning, match="sample_weight counts rows"):
+def test_weights_that_add_up_to_one_row_are_refused(real):
+    with pytest.raises(ValueError, match="sample_weight counts rows"):
         lm.BayesianRidge().fit(*real, np.full(51, 1 / 51))
 
 
 @BOTH
-@pytest.mark.parametrize(
-    ("x_unit", "y_unit", "noise", "named"),
-    [
-        (1, 1e-6, 1, "alpha_2"),
-        (1, 1e-6, 0, "alpha_2"),
-        (1, 1, 1e-6, "alpha_2"),
-        (1e6, 1, 1, "lambda_2"),
-    ],
-)
-def test_a_default_that_swamps_the_data_is_named(estimator, x_unit, y_unit, noise, named, rng):
-    X = rng.normal(size=(100, 2))
-    y = X @ [1, 2] + noise * rng.normal(size=100)
-    with pytest.warns(UserWarning, match=f"{named}=1e-06 outweighs"):
-        estimator().fit(x_unit * X, y_unit * y)
-
-
 @pytest.mark.filterwarnings("error")
-def test_small_units_are_fitted_once_the_named_constants_are_lifted(rng):
+@pytest.mark.parametrize(
+    ("x_unit", "y_unit", "noise"), [(1, 1e-6, 0.5), (1, 1, 1e-6), (1e6, 1, 0.5), (1e-6, 1e6, 0.5)]
+)
+def test_a_clear_signal_gives_least_squares_in_any_units(estimator, x_unit, y_unit, noise, rng):
     x = rng.normal(size=100)
-    y = 1e-6 * (2 * x + rng.normal(size=100))
-    with pytest.warns(UserWarning, match="alpha_2.*lambda_2.*threshold_lambda"):
-        lm.ARDRegression().fit(x[:, None], y)
-    model = lm.ARDRegression(alpha_2=0, lambda_2=0, threshold_lambda=np.inf).fit(x[:, None], y)
-    line = stats.linregress(x, y)
-    assert_allclose([model.coef_[0], model.sigma_[0, 0] ** 0.5], [line.slope, line.stderr], 0.01)
+    x, y = x_unit * x, y_unit * (2 * x + noise * rng.normal(size=100))
+    model, line = estimator().fit(x[:, None], y), sm.OLS(y, sm.add_constant(x)).fit()
+    found = [model.coef_[0], model.sigma_[0, 0] ** 0.5, 1 / model.alpha_]
+    assert_allclose(found, [line.params[1], line.bse[1], line.scale], 0.002)
+
+
+def test_a_given_value_is_in_the_datas_units(rng):
+    x = rng.normal(size=(100, 1))
+    y = 1e-3 * (x[:, 0] + 0.5 * rng.normal(size=100))
+    assert lm.ARDRegression(threshold_lambda=1e4).fit(x, y).coef_ == 0
+    assert lm.ARDRegression(threshold_lambda=1e7).fit(x, y).coef_ == pytest.approx(1e-3, rel=0.2)
+    # Beside this rate the residuals are nothing, so α = (n − 1) / (2 · rate).
+    assert lm.BayesianRidge(alpha_2=99).fit(x, y).alpha_ == pytest.approx(0.5, rel=0.02)
+
+
+@pytest.mark.parametrize(("large", "noise"), [(1, 0.1), (1e3, 0), (1e3, 0.1), (1e7, 0.1)])
+def test_ard_keeps_a_small_slope_beside_a_large_one(large, noise, rng):
+    columns = linalg.hadamard(64)[:, 1:]
+    X, y = columns[:, :3], large * columns[:, 0] + columns[:, 1] + noise * columns[:, 9]
+    assert_allclose(lm.ARDRegression().fit(X, y).coef_, [large, 1, 0], rtol=1e-3)
+
+
+@pytest.mark.parametrize("n", [64, 1024])
+def test_ard_prunes_exactly_the_slopes_that_lower_the_evidence(n):
+    # With orthogonal columns, the evidence peaks at the slope b (1 − 1/z²), or at 0 if |z| < 1.
+    columns, z = linalg.hadamard(n)[:, 1:], np.array([0, 0.5, 0.9, 2, 20])
+    X, y = columns[:, :5], columns[:, :5] @ z / np.sqrt(n) + columns[:, 9]
+    model = lm.ARDRegression().fit(X, y)
+    assert_allclose(model.coef_[:3], 0, atol=0)
+    assert_allclose(model.coef_[3:] * np.sqrt(n), (z - 1 / model.alpha_ / (z + 1e-9))[3:], 0.01)
+    assert_allclose(model.belief_.mu[1:], model.coef_, atol=1e-9)
+
+
+def test_ard_prunes_a_negligible_slope_unless_it_is_clear():
+    columns, z = linalg.hadamard(64)[:, 1:], np.array([1e4, 2, 6])
+    model = lm.ARDRegression().fit(columns[:, :3], columns[:, :3] @ z / 8 + columns[:, 9])
+    assert list(model.coef_ != 0) == [True, False, True]
+
+
+def test_ard_does_not_prune_all_copies_of_a_column(rng):
+    x = rng.normal(size=(100, 1))
+    model = lm.ARDRegression().fit(np.tile(x, 30), 2 * x[:, 0] + 0.5 * rng.normal(size=100))
+    assert model.coef_.sum() == pytest.approx(2, abs=0.2)
 
 
 @BOTH
@@ -138,16 +164,15 @@ def test_sigma_and_score_follow_their_definitions(data):
 
 
 def test_ard_agrees_with_scikit_learn(real):
-    ours = lm.ARDRegression(5000, 1e-11).fit(*real)
+    ours = lm.ARDRegression(5000, 1e-11, **PEERS, threshold_lambda=1e4).fit(*real)
     theirs = peer.ARDRegression(max_iter=5000, tol=1e-11, fit_intercept=False)
     theirs.fit(*contrasts(*real))
     for name in ("coef_", "alpha_", "sigma_"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-5, err_msg=name)
 
 
-@pytest.mark.filterwarnings("ignore:.*too narrow", "ignore:.*too few rows")
 def test_wide_ard_reaches_a_fixed_point(wide):
-    model = lm.ARDRegression(20_000, 1e-9).fit(*wide)
+    model = lm.ARDRegression(20_000, 1e-9, **PEERS, threshold_lambda=1e4).fit(*wide)
     kept = model.coef_ != 0
     X, y = wide[0][:, kept] - wide[0][:, kept].mean(axis=0), wide[1] - wide[1].mean()
     covariance = np.linalg.inv(np.diag(model.lambda_[kept]) + model.alpha_ * X.T @ X)
@@ -156,16 +181,31 @@ def test_wide_ard_reaches_a_fixed_point(wide):
     assert_allclose(
         model.lambda_[kept] * (model.coef_[kept] ** 2 + np.diag(covariance) + 2e-6), 1, 1e-4
     )
-    assert_allclose(model.belief_.mu[1:], model.coef_, atol=1e-9)
 
 
-def test_ard_warns_when_units_cause_pruning(rng):
-    x = rng.normal(size=(100, 1))
-    with pytest.warns(UserWarning, match="clearly not zero"):
-        lm.ARDRegression().fit(1e5 * x, x[:, 0] + 0.1 * rng.normal(size=100))
+@pytest.mark.parametrize("options", [{}, {"alpha_1": 50, "alpha_2": 50}])
+def test_ard_refuses_error_bars_with_as_many_columns_as_rows(options, rng):
+    X = rng.normal(size=(50, 50))
+    model = lm.ARDRegression(**options).fit(X, X[:, 0] + rng.normal(size=50))
+    assert model.predict(X).shape == (50,)
+    for ask in lambda: model.predict(X, return_std=True), lambda: model.sigma_:
+        with pytest.raises(ValueError, match="50 rows for 50 columns.*BayesianRidge"):
+            ask()
 
 
-@pytest.mark.filterwarnings("ignore:.*too few rows")
-def test_ard_warns_of_its_error_bars_on_wide_data(wide):
-    with pytest.warns(UserWarning, match="too narrow"):
-        lm.ARDRegression(n_iter=3000).fit(*wide).predict(wide[0], return_std=True)
+def test_the_widest_ard_with_error_bars_covers(rng):
+    covered = []
+    for _ in range(60):
+        X = rng.normal(size=(200, 40))
+        y = X @ rng.normal(0, 0.3, 40) + rng.normal(size=200)
+        mean, sd = lm.ARDRegression().fit(X[:100], y[:100]).predict(X[100:], return_std=True)
+        covered.append(np.abs(y[100:] - mean) < 1.96 * sd)
+    assert np.mean(covered) > 0.85
+
+
+def test_a_line_through_two_points_has_error_bars_only_with_a_prior_on_the_noise():
+    X, y = [[0], [1]], [0, 30]
+    with pytest.raises(ValueError, match="passes through its 2 rows.*alpha_1"):
+        lm.BayesianRidge().fit(X, y).predict(X, return_std=True)
+    model = lm.BayesianRidge(alpha_1=50, alpha_2=50).fit(X, y)
+    assert_allclose(model.predict(X, return_std=True)[1], np.sqrt(2), rtol=0.01)

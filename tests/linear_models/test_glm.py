@@ -1,4 +1,4 @@
-import warnings
+import pickle
 
 import numpy as np
 import pytest
@@ -6,7 +6,9 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn import ensemble, feature_selection, linear_model, multiclass, multioutput
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 from conjugate_lm import linear_models as lm
@@ -148,7 +150,7 @@ def test_naive_bayes_agrees_with_scikit_learn(penguins):
 @pytest.mark.parametrize("seed", range(5))
 def test_naive_bayes_in_any_batches(seed):
     x, y = np.c_[[0, 1, 2, 3, 1e6, 2e6]], np.array([0, 0, 1, 1, 1, 1])
-    model = lm.GaussianNBClassifier()
+    model = lm.GaussianNBClassifier(1e-6)
     for rows in np.array_split(np.random.default_rng(seed).permutation(6), seed + 2):
         model.partial_fit(x[rows], y[rows])
     assert_allclose(model.parameters["sigma"][:, 0], [0.25 + 1e-6, x[2:].var()], rtol=1e-12)
@@ -191,8 +193,9 @@ def test_counts_of_successes_are_scored_with_their_trials():
         lambda model: feature_selection.RFECV(model, scoring="accuracy", cv=3),
         lambda model: ensemble.StackingClassifier([("a", model)], model, cv=3),
         lambda model: ensemble.VotingClassifier([("a", model)]),
+        lambda model: GridSearchCV(model, {"fit_intercept": [True]}, scoring="accuracy"),
     ],
-    ids=["one against one", "several outputs", "RFECV", "stacking", "voting"],
+    ids=["one against one", "several outputs", "RFECV", "stacking", "voting", "search"],
 )
 def test_labels_serve_scikit_learns_meta_estimators(wrap, rng):
     X = rng.normal(size=(200, 3))
@@ -201,18 +204,35 @@ def test_labels_serve_scikit_learns_meta_estimators(wrap, rng):
         multiclass.OneVsOneClassifier: np.digitize(latent, [-1, 1]),
         multioutput.MultiOutputClassifier: np.c_[latent > 0, latent > 1],
     }.get(wrap, np.where(latent > 0, "yes", "no"))
-    ours = wrap(lm.LogisticRegression(predict_labels=True)).fit(X, y)
+    ours = wrap(lm.LogisticRegression()).fit(X, y)
     theirs = wrap(linear_model.LogisticRegression(C=1e12, tol=1e-10)).fit(X, y)
     assert ours.predict(X).tolist() == theirs.predict(X).tolist()
 
 
+def test_only_a_clone_predicts_labels_unless_told(sexes):
+    X, y = sexes
+    model = lm.LogisticRegression()
+    theirs = linear_model.LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10)
+    assert_allclose(*(cross_val_score(m, X, y, scoring="accuracy") for m in (model, theirs)))
+    chances, labels = theirs.fit(X, y).predict_proba(X)[:, 1], theirs.predict(X)
+    assert clone(model).get_params() == model.get_params()
+    for each, wanted in [
+        (model, chances),
+        (pickle.loads(pickle.dumps(clone(model))), labels),
+        (lm.LogisticRegression(predict_labels=True), labels),
+        (clone(lm.LogisticRegression(predict_labels=False)), chances),
+    ]:
+        assert_allclose(each.fit(X, y).predict(X), wanted, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
-def test_naive_bayes_names_an_eps_that_swamps_a_column(method):
-    x, y = np.arange(1.0, 9), [0] * 5 + [1] * 3
-    # Constant columns, overall or within each class, are what eps is for.
+def test_naive_bayes_smooths_each_column_in_its_own_units(method):
+    x, y = np.arange(1.0, 9), np.array([0] * 5 + [1] * 3)
     X = np.c_[np.full(8, 0.1), 1e-4 * x]
-    with pytest.warns(UserWarning, match="eps=1e-06 outweighs .* at 1, .*lower eps to [12]e-11"):
-        getattr(lm.GaussianNBClassifier(), method)(X, y)
-    with warnings.catch_warnings(action="error"):
-        assert lm.GaussianNBClassifier(1e-11).fit(X, y).predict(X).tolist() == y
-        assert lm.GaussianNBClassifier().fit(np.c_[y], y).predict(np.c_[y]).tolist() == y
+    model = getattr(lm.GaussianNBClassifier(), method)(X, y)
+    assert_allclose(model.parameters["sigma"][:, 1], [2e-8, 2e-8 / 3], rtol=2e-6)
+    # A column that never varied has no say, whatever it holds later.
+    assert_allclose(model.predict(X + np.array([1e9, 0])), y)
+    constant_within = np.c_[1e-9 * y]
+    assert_allclose(lm.GaussianNBClassifier().fit(constant_within, y).predict(constant_within), y)

@@ -50,8 +50,8 @@ def test_l1_gives_real_zeros(rows):
 
 def test_sparse_rows_and_batches_take_the_same_steps(rows):
     X, y = rows
-    whole = lm.SGDRegressor(shuffle=False).partial_fit(X, y)
-    parts = lm.SGDRegressor(shuffle=False)
+    whole = lm.SGDRegressor(shuffle=False, eta0=0.01).partial_fit(X, y)
+    parts = lm.SGDRegressor(shuffle=False, eta0=0.01)
     for part in np.split(np.arange(1000), 4):
         parts.partial_fit(sparse.csr_matrix(X[part]), y[part])
     assert_allclose(parts.coef_, whole.coef_)
@@ -68,14 +68,59 @@ def test_several_classes(penguins, loss, schedule):
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
-def test_a_column_far_from_zero_is_no_obstacle(rows):
+@pytest.mark.parametrize("alpha", [None, 1e-4])
+def test_a_column_far_from_zero_is_no_obstacle(rows, alpha):
+    X, y = rows[0] + 1000, rows[1]
+    assert lm.SGDRegressor(alpha=alpha, random_state=0).fit(X, y).score(X, y) > 0.7
+
+
+@pytest.fixture
+def unscaled(rows):
     X, y = rows
-    assert lm.SGDRegressor(random_state=0).fit(X + 1000, y).score(X + 1000, y) > 0.7
+    X = np.c_[X * [1e4, 1e-4, 1, 1, 1, 1] + [0, 0, 2000, 0, 0, 0], np.full(1000, 0.1)]
+    X[::2, 1] = 0
+    return X, 1e5 * (y + 100)
+
+
+@pytest.mark.parametrize("batch", [1, 7, 250])
+def test_a_stream_in_any_units_nears_least_squares(unscaled, batch):
+    X, y = unscaled
+    model = lm.SGDRegressor(random_state=0)
+    for start in [*range(0, 1000, batch)] * 3:
+        model.partial_fit(X[start : start + batch], y[start : start + batch])
+    assert model.score(X, y) > lm.LinearRegression().fit(X, y).score(X, y) - 0.03
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_matrix])
+def test_sparse_rows_are_standardised_as_dense_ones(unscaled, form, intercept):
+    X, y = unscaled
+    model = lm.SGDRegressor(fit_intercept=intercept, max_iter=5, tol=None, random_state=0)
+    assert_allclose(model.fit(form(X), y).predict(X), model.fit(X, y).predict(X))
+
+
+def test_the_default_step_suits_wide_rows(rng):
+    X = rng.normal(size=(100, 3000))
+    assert lm.SGDRegressor(random_state=0).fit(X, X[:, 0]).score(X, X[:, 0]) > 0.99
+
+
+@pytest.mark.parametrize("loss", ["huber", "epsilon_insensitive"])
+def test_wild_targets_do_not_set_the_unit_of_a_robust_loss(rows, loss):
+    X, y = rows
+    wild = np.where(np.arange(1000) % 50, y, 1e8)
+    model = lm.SGDRegressor(loss, max_iter=200, tol=None, random_state=0).fit(X, wild)
+    assert_allclose(model.coef_, [1, -2, 0.5, 0, 0, 0], atol=0.2)
+
+
+def test_a_given_epsilon_is_in_the_units_of_y():
+    # Huber's centre of 0, 0, 0 and 900 is where 3 · centre = epsilon.
+    X, y = np.zeros((400, 1)), np.tile([0, 0, 0, 900], 100)
+    model = lm.SGDRegressor("huber", epsilon=60, max_iter=100, tol=None, random_state=0)
+    assert model.fit(X, y).intercept_ == pytest.approx(20, abs=1)
 
 
 def test_divergence_is_judged_on_the_whole_streams_scale(rows):
     X, y = rows
-    model = lm.SGDRegressor(random_state=0).fit(X, y)
+    model = lm.SGDRegressor(eta0=0.01, random_state=0).fit(X, y)
     assert model.partial_fit(np.eye(1, 6), [1e-9]).score(X, y) > 0.7
     with pytest.raises(ValueError, match="diverged"):
         model.partial_fit(X[:10] * 1e3, np.zeros(10))
@@ -83,7 +128,7 @@ def test_divergence_is_judged_on_the_whole_streams_scale(rows):
 
 def test_divergence_is_an_error_and_loses_nothing(rows):
     X, y = rows
-    model = lm.SGDRegressor(random_state=0).fit(X, y)
+    model = lm.SGDRegressor(eta0=0.01, random_state=0).fit(X, y)
     before = model.predict(X)
     with pytest.raises(ValueError, match="diverged.*Scale"):
         model.partial_fit(X * 100, y)

@@ -99,7 +99,8 @@ def _sgd(dense: bool) -> Race:
         y = X @ rng.normal(size=20_000) + rng.normal(size=200_000)
 
     def run(home: Any) -> Any:
-        return home.SGDRegressor(max_iter=10, tol=None, random_state=0).fit(X, y).predict(X[:1000])
+        model = home.SGDRegressor(alpha=1e-4, max_iter=10, tol=None, random_state=0)
+        return model.fit(X, y).predict(X[:1000])
 
     return Race(lambda: run(ours), lambda: run(sklearn), 0.05)
 
