@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.core.inputs import listing
+from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.display.typeset import Line, as_latex
+from conjugate_lm.models.integrated.model import Model
 from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.models.parts.part import Flat, HalfCauchy, SymmetricBeta
 from conjugate_lm.models.parts.sigma import RootOf
@@ -32,7 +33,7 @@ def _model(solution: IntegratedSolution) -> Steps:
     yield Line("y ~ N(X b, sigma^2 Omega(theta))", r"y \sim N(Xb,\ \sigma^2 \Omega(\theta))")
     yield Line("b", "b", f"({listing(design.predictors.names, most=6)})")
     yield Line("n", "n", len(design.y))
-    factors = ["exp(u_i'log_sigma)"] * bool(model.unequal)
+    factors = ["exp((u_i - mean u)'log_sigma)"] * bool(model.unequal)
     factors += ["weight_i^(-1/2)"] * (design.weights is not None)
     independent, correlated = ("D^2", "D C D") if factors else ("I", "C")
     noise = correlated if model.serial else independent
@@ -40,6 +41,8 @@ def _model(solution: IntegratedSolution) -> Steps:
     yield _text(f"Omega = {' + '.join([noise, *blocks])}")
     if factors:
         yield _text(f"D = diag({' '.join(factors)}), each row's noise sd over sigma")
+    if model.unequal:
+        yield _text("sigma is here the noise sd at the mean of u")
     if model.serial:
         yield _text("C_ij = ar1^|t_i - t_j| / (1 - ar1^2) within a series, and otherwise 0")
     columns = [
@@ -52,7 +55,7 @@ def _model(solution: IntegratedSolution) -> Steps:
 
 def _labels(solution: IntegratedSolution) -> list[str]:
     pairs = zip(solution.model.hyperparameters, solution.system.scaled_by_sigma)
-    return [each.name + " / sigma" * bool(is_ratio) for each, is_ratio in pairs]
+    return [(each.subject or each.name) + " / sigma" * bool(is_ratio) for each, is_ratio in pairs]
 
 
 def _hyperparameters(solution: IntegratedSolution) -> Steps:
@@ -92,6 +95,9 @@ def _prior(solution: IntegratedSolution) -> Steps:
     if model.ridge:
         yield _text("P_0 = diag(0, (sd of each column * sigma / sd(slopes))^2)")
         yield _text("sd of each column", model.ridge.sds)
+    elif prior.g:
+        yield _text("P_0 = diag(0, inv(g S)), S being the slopes' block of inv(X'inv(Omega) X)")
+        yield _text("g", prior.g)
     elif prior.in_data_units:
         yield Line("P_0 / sigma^2", r"P_0 / \sigma^2", prior.root.T @ prior.root)
         for name in [name for name in names if name in solution.prior][:6]:
@@ -109,12 +115,18 @@ def _prior(solution: IntegratedSolution) -> Steps:
         yield Line("c", "c", noise[-1])
 
 
+def _stated_values(model: Model, point: Array) -> Array:
+    """Return the values that the priors belong to: the rows, unless their columns are centred."""
+    own = model.split(model.values(point))
+    return np.hstack([part.subjects(values) for part, values in own.items()])[0]
+
+
 def _update_at_mode(solution: IntegratedSolution) -> Steps:
     system, model, point = solution.system, solution.model, solution.integral.survey.mode.points
     ((_, batch),) = system.batches(point)
     V = batch.solved.dense_covariance(system.coefficient_rows)[0]
     yield "The conjugate update at the mode of theta, with sds on the log scale"
-    for label, value in zip(_labels(solution), model.reported(model.values(point))[0]):
+    for label, value in zip(_labels(solution), _stated_values(model, point)):
         yield _text(label, value)
     yield Line("V_n = inv(P_0 + X'inv(Omega) X)", r"V_n = (P_0 + X^\top \Omega^{-1} X)^{-1}", V)
     yield Line(
@@ -159,4 +171,7 @@ def _mixture(solution: IntegratedSolution) -> Steps:
         "sd = sqrt(variance within nodes + variance between them)",
         posterior.linear(np.eye(posterior.p)).std(),
     )
-    yield _text("estimated error of any mean or sd, in sds", f"{solution.integration_error:.1e}")
+    yield _text(
+        "estimated error of any mean, sd or interval's end, in sds",
+        f"{solution.integration_error:.1e}",
+    )

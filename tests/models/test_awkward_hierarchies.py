@@ -32,7 +32,7 @@ def test_the_sobol_rule_holds_both_of_two_modes():
             points, np.logaddexp(np.log(7) + first, np.log(3) + second), points, 0 * points
         )
 
-    integral = integrate(integrand, np.zeros(5), np.eye(5))
+    integral = integrate(integrand, np.zeros((1, 5)), np.eye(5))
     errors = integral.rule.weights @ integral.rule.nodes.points - 0.3 * far
     sds = np.sqrt(0.3**2 + 0.7 * 0.3 * far**2)
     assert np.abs(errors / sds).max() < integral.error < 5e-3
@@ -118,7 +118,7 @@ def test_crossed_groups_with_serial_errors_and_weights(data):
     assert_allclose(fit.group_effects("h")["sd"], oracle.effects(1).std(), rtol=5e-3)
 
 
-def test_ridge_standardises_with_the_weights(data):
+def test_ridge_with_weights(data):
     fit = clm.lm("y ~ x + between + t", data, clm.priors.ridge(), weights="w")
     assert_honest(fit, Oracle(Rows(fit.X, data["w"]), data["y"], names=fit.names, ridge=True))
 
@@ -160,6 +160,7 @@ def test_a_prior_on_one_of_three_correlations_is_on_the_correlation_itself(data)
     design = Design.learn("y ~ (1 + x + w | g)", data, None, None)
     part, prior = Grouping(design.terms.groups, design), stats.beta(4, 2, -1, 2)
     values = np.array([[1, 1, 1, 0.6, 0.8, 0.5]])
+    part.with_prior(0, stats.halfnorm(), 1.0)
     before = part.log_prior(values)
     part.with_prior(5, prior, 1.0)
     assert_allclose(part.log_prior(values) - before, prior.logpdf(0.6 * 0.8 + 0.5 * 0.8 * 0.6))

@@ -58,7 +58,7 @@ class Arrangement:
         columns, crossed = [np.zeros((n, 0), dtype=int)], [np.zeros((n, 0))]
         for grouping, code in codes.items():
             seen, k = code < len(grouping.labels), len(grouping.effects)
-            values = grouping.columns(frame, training) * seen[:, None]
+            values = grouping.centred_columns(frame, training) * seen[:, None]
             if grouping is self.leading:
                 level, leading = code * seen, values
             else:

@@ -13,8 +13,8 @@ from conjugate_lm.models.parts.groups import Grouping
 from conjugate_lm.solvers.mixed.elimination import Elimination
 from conjugate_lm.solvers.quadrature.nodes import Nodes
 
-# Central differences of sixth order.
-_STEP, _STENCIL = 0.005, {1: 3 / 4, 2: -3 / 20, 3: 1 / 60}
+# A step along the imaginary axis differentiates without subtracting.
+_STEP = 1e-30
 
 
 class Point(NamedTuple):
@@ -44,7 +44,9 @@ def point_at(system: System, node: Nodes, rng: np.random.Generator) -> Point:
     values = model.reported(model.values(node.points))[0] * sigma**system.scaled_by_sigma
     log_density -= system.scaled_by_sigma.sum() * math.log(sigma)
     rows = dict(zip([each.name for each in model.hyperparameters], values))
-    rows |= {"sigma": sigma} if system.is_student else {}
+    if not (model.noise.known_sd or model.states_sigma):
+        growth = model.log_growth(model.values(node.points))[0]
+        rows["sigma"], log_density = sigma * np.exp(-growth), log_density + growth
 
     leading, rest = batch.solved.draw(0, sigma * rng.uniform(0.2, 2, 1), rng)
     log_density += _log_normal(batch.solved, leading, rest, sigma)
@@ -56,6 +58,9 @@ def point_at(system: System, node: Nodes, rng: np.random.Generator) -> Point:
     for grouping, start in system.crossed.items():
         shape = len(grouping.labels), len(grouping.effects)
         effects[grouping] = rest[0, start : start + math.prod(shape)].reshape(shape)
+    for grouping, centred in effects.items():
+        effects[grouping] = centred @ grouping.basis.T
+        log_density -= len(centred) * np.linalg.slogdet(grouping.basis)[1]
     return Point(coef, effects, bends, rows, log_density)
 
 
@@ -71,12 +76,8 @@ def rounding_at(system: System, points: Array) -> float:
 
 def _log_jacobian(model: Model, point: Array) -> float:
     """Differentiate the rows numerically. The engine's own slopes would cancel their mistakes."""
-
-    def rows(steps: int) -> Array:
-        return model.reported(model.values(point + steps * _STEP * np.eye(len(point))))
-
-    slopes = sum(weight * (rows(k) - rows(-k)) for k, weight in _STENCIL.items()) / _STEP
-    return np.linalg.slogdet(slopes)[1]
+    rows = model.reported(model.values(point + 1j * _STEP * np.eye(len(point))))
+    return np.linalg.slogdet(rows.imag / _STEP)[1]
 
 
 def _log_normal(solved: Elimination, leading: Array, rest: Array, sigma: float) -> float:

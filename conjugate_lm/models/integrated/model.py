@@ -25,7 +25,7 @@ class CoefficientPrior(NamedTuple):
     """``root @ (b - mean)`` is standard normal: times σ, unless it is `in_data_units`.
 
     `log_volume` normalises it. b is flat in `flat` directions: along the `flat_columns`, or along
-    combinations if that is None.
+    combinations if that is None. With `g`, the slopes have Zellner's prior at each node.
     """
 
     root: Array
@@ -34,6 +34,7 @@ class CoefficientPrior(NamedTuple):
     flat: int
     flat_columns: np.ndarray | None
     in_data_units: bool = False
+    g: float | None = None
 
     @classmethod
     def flat_in(cls, columns: np.ndarray) -> "CoefficientPrior":
@@ -43,7 +44,7 @@ class CoefficientPrior(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """Fixed by the first rows that it meets; only the levels follow later ones."""
+    """The priors' scales come from the rows that it is built for."""
 
     groupings: list[Grouping]
     smooths: list[Smooth]
@@ -52,6 +53,7 @@ class Model:
     serial: Serial | None
     coefficients: CoefficientPrior
     noise: Noise
+    from_se: bool
     free_sigma: FreeSigma | None = None
 
     @classmethod
@@ -77,6 +79,7 @@ class Model:
             Serial(design) if terms.time else None,
             coefficients,
             noise,
+            design.from_se,
         )
 
     @property
@@ -104,30 +107,62 @@ class Model:
         edges = np.cumsum([len(part.hyperparameters) for part in self.parts])
         return dict(zip(self.parts, np.split(values, edges[:-1], axis=1)))
 
+    def placed(self, points: Array) -> tuple[Array, Array]:
+        """Map the integrator's points to values, each in the units of its own prior.
+
+        Also returns the log Jacobian.
+        """
+
+        def in_units(units: Array) -> tuple[Array, Array]:
+            own = zip(self.parts, self.split(points).values(), self.split(units).values())
+            values, log_slopes = zip(*(part.placed(x, unit) for part, x, unit in own))
+            return np.hstack(values), np.hstack(log_slopes).sum(axis=1)
+
+        values, log_jacobian = in_units(np.ones(points.shape))
+        # The units hold σ, which does not depend on them.
+        return (
+            in_units(self._units(values)) if self._in_data_units.any() else (values, log_jacobian)
+        )
+
     def values(self, points: Array) -> Array:
-        """Map the integrator's coordinates to values, each in the units of its own prior."""
-        return np.column_stack([h.range.value(x) for h, x in zip(self.hyperparameters, points.T)])
+        return self.placed(points)[0]
+
+    def log_growth(self, values: Array) -> Array:
+        """Return the log of σ at the mean of the unequal terms over the summary's `sigma`."""
+        if not self.unequal:
+            return np.zeros(len(values))
+        return self.unequal.log_growth(self.split(values)[self.unequal])
+
+    @property
+    def sigma_is_at_zero(self) -> bool:
+        """Whether the user has spoken of σ where the unequal terms are zero."""
+        return self.states_sigma or bool(self.noise.known_sd and not self.from_se)
 
     def sigma(self, values: Array) -> Array:
-        """Return σ at some values; 1 where it is integrated in closed form."""
-        return (
+        """Return σ at the mean of any unequal terms; 1 where it is integrated in closed form."""
+        sigma = (
             values[:, -1] if self.free_sigma else np.full(len(values), self.noise.known_sd or 1.0)
         )
+        return sigma * np.exp(self.log_growth(values)) if self.sigma_is_at_zero else sigma
+
+    @property
+    def _in_data_units(self) -> np.ndarray:
+        return np.array([each.is_sd and each.stated for each in self.hyperparameters])
+
+    def _units(self, values: Array) -> Array:
+        return np.where(self._in_data_units, self.sigma(values)[:, None], 1)
 
     def ratios(self, values: Array) -> dict[Part, Array]:
         """Return each part's values, with every sd as a ratio to σ."""
-        in_data_units = [each.is_sd and each.stated for each in self.hyperparameters]
-        return self.split(values / np.where(in_data_units, self.sigma(values)[:, None], 1))
+        return self.split(values / self._units(values))
 
     def reported(self, values: Array) -> Array:
         """Return the summary's rows at some values, with sds that are ratios left so."""
         return np.hstack([part.reported(own) for part, own in self.split(values).items()])
 
-    def log_prior(self, points: Array) -> Array:
-        """Return the log prior density of the integrator's coordinates."""
-        slopes = [h.range.log_slope(x) for h, x in zip(self.hyperparameters, points.T)]
-        densities = [part.log_prior(own) for part, own in self.split(self.values(points)).items()]
-        return np.sum(slopes + densities, axis=0)
+    def log_prior(self, values: Array) -> Array:
+        """Return the log prior density of some values."""
+        return np.sum([part.log_prior(own) for part, own in self.split(values).items()], axis=0)
 
     def noise_sd(self, values: dict[Part, Array], spread: Array) -> Array:
         """Return the factor on σ of rows with these columns of `spread`: (nodes or 1, rows)."""
@@ -145,8 +180,8 @@ class Model:
         carried, _, sd = bridge(values[self.serial], gaps, np.full(1, np.inf))
         return [own / sd, -carried / sd / self.noise_sd(values, earlier_spread)]
 
-    def for_more_rows(self, design: Design) -> "Model":
-        """Return this model with the levels of more rows. The priors stay as they are."""
+    def for_other_rows(self, design: Design) -> "Model":
+        """Return this model with the levels of other rows. The priors stay as they are."""
         groupings, serial = list(map(copy.copy, self.groupings)), copy.copy(self.serial)
         for grouping in groupings:
             grouping.relabel(design.frame)
@@ -173,5 +208,7 @@ class Model:
                     "Drop the term, or give each row's standard error as se=.",
                     "Drop the term, or give each row's standard error with --se.",
                 )
+        if self.ridge and not (self.noise.is_proper or self.states_sigma):
+            self.ridge.require_distinct_rows(design)
         if self.unequal:
             self.unequal.require_large_groups(design)

@@ -105,8 +105,9 @@ class IntegratedPosterior:
         }
         if model.noise.known_sd:
             rows["sigma"] = StudentT(math.inf, model.noise.known_sd, 0.0)
-        elif system.is_student:
-            rows["sigma"] = Interpolated(values[-1], rule, POSITIVE, system.df, moments[-1])
+        elif not model.states_sigma:
+            at_zero = values[-1] * np.exp(-model.log_growth(model.values(rule.nodes.points)))
+            rows["sigma"] = Interpolated(at_zero, rule, POSITIVE, system.df, moments[-1])
         return rows
 
     def sample(self, size: int, rng: Seed = None) -> Draws:

@@ -12,9 +12,12 @@ def of_hyperparameter(model: Model, position: int) -> Any:
     """Return something with `pdf` and `ppf`. None if it is improper, or has no closed form."""
     priors = [prior for part in model.parts for prior in part.reported_priors()]
     prior, sigma = priors[position], model.noise.known_sd
+    if model.hyperparameters[position].subject:
+        return None
     if isinstance(prior, HalfCauchy):
         # It is the prior of a ratio to σ.
-        return stats.halfcauchy(0, prior.scale * sigma) if sigma else None
+        is_fixed = sigma and not (model.unequal and model.sigma_is_at_zero)
+        return stats.halfcauchy(0, prior.scale * (sigma or 1)) if is_fixed else None
     if isinstance(prior, SymmetricBeta):
         return stats.beta(prior.shape, prior.shape, -1, 2)
     return prior if model.hyperparameters[position].stated else None

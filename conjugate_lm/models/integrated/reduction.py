@@ -71,8 +71,12 @@ class Reduction:
 
 def _regressions(rows: Rows, levels: int) -> Array:
     """Regress the dense columns on the leading ones in each level: (levels, k, dense)."""
+    # Unit columns keep the rank decision free of units.
+    units = np.linalg.norm(rows.leading, axis=0).clip(1e-300)
+    leading = rows.leading / units
     own, shared = (
-        blocks.level_products(rows.leading[None], other[None], rows.level, levels)[:, :, 0]
-        for other in (rows.leading, rows.dense)
+        blocks.level_products(leading[None], other[None], rows.level, levels)[:, :, 0]
+        for other in (leading, rows.dense)
     )
-    return np.linalg.pinv(own.transpose(2, 0, 1), 1e-12, hermitian=True) @ shared.transpose(2, 0, 1)
+    inverse = np.linalg.pinv(own.transpose(2, 0, 1), 1e-12, hermitian=True)
+    return inverse @ shared.transpose(2, 0, 1) / units[:, None]

@@ -17,9 +17,13 @@ from conjugate_lm.solvers.quadrature.nodes import Weighted
 
 
 class Sample(NamedTuple):
-    """Draws, with each part's hyperparameters. `lines` holds, for each set of rows, each draw's."""
+    """Draws, with each part's hyperparameters. `lines` holds, for each set of rows, each draw's.
+
+    `sigma` is at the mean of any unequal terms.
+    """
 
     draws: Draws
+    sigma: Array
     values: dict[Part, Array]
     lines: list[Array]
 
@@ -45,8 +49,9 @@ def from_posterior(
             for line, rows in zip(lines, row_sets):
                 line[at] = _line(rows, leading, rest)
     reported = at_nodes[:, :-1] * np.where(system.scaled_by_sigma, ratio[:, None], 1)
-    values = system.model.ratios(system.model.values(rule.nodes.points[chosen]))
-    return Sample(_draws(system, coef, sigma, reported), values, lines)
+    own = system.model.values(rule.nodes.points[chosen])
+    draws = _draws(system, coef, sigma, own, reported)
+    return Sample(draws, sigma, system.model.ratios(own), lines)
 
 
 def from_prior(system: System, size: int, targets: Targets, rng: np.random.Generator) -> Sample:
@@ -74,15 +79,14 @@ def from_prior(system: System, size: int, targets: Targets, rng: np.random.Gener
     rest = np.hstack([*(effects[g].reshape(size, -1) for g in system.crossed), dense])
     leading = effects[system.leading] if system.leading else np.zeros((size, 1, 0))
     reported = model.reported(own) * np.where(system.scaled_by_sigma, unit, 1)
-    return Sample(
-        _draws(system, coef, sigma, reported), values, [_line(targets.rows, leading, rest)]
-    )
+    draws = _draws(system, coef, sigma, own, reported)
+    return Sample(draws, sigma, values, [_line(targets.rows, leading, rest)])
 
 
 def with_noise(sample: Sample, targets: Targets, rng: np.random.Generator) -> Replicates:
     """Add the effects of new groups, and the noise."""
     (mean, *beside), values = sample.lines, sample.values
-    sigma = np.sqrt(sample.draws.sigma2)[:, None]
+    sigma = sample.sigma[:, None]
     for grouping, level, columns in targets.unseen:
         white = rng.standard_normal((len(mean), level.max() + 1, columns.shape[1]))
         effects = white @ grouping.root(values[grouping]).swapaxes(1, 2)
@@ -117,6 +121,10 @@ def _line(rows: Rows, leading: Array, rest: Array) -> Array:
     return line + np.einsum("drk,rk->dr", leading[:, rows.level], rows.leading)
 
 
-def _draws(system: System, coef: Array, sigma: Array, reported: Array) -> Draws:
+def _draws(system: System, coef: Array, sigma: Array, values: Array, reported: Array) -> Draws:
     names = [each.name for each in system.model.hyperparameters]
-    return Draws(coef, sigma**2, {n: v for n, v in zip(names, reported.T) if n != "sigma"})
+    growth = 0.0 if system.model.from_se else system.model.log_growth(values)
+    # Far from the data, σ at zero can pass the range of float64.
+    with np.errstate(over="ignore"):
+        sigma2 = (sigma * np.exp(-growth)) ** 2
+    return Draws(coef, sigma2, {n: v for n, v in zip(names, reported.T) if n != "sigma"})

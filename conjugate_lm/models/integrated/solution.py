@@ -62,8 +62,9 @@ class IntegratedSolution(Predictor):
     @property
     def title(self) -> str:
         count = len(self.model.hyperparameters)
-        facts = [f"{len(g.labels):,} levels of {g.name}" for g in self.model.groupings]
-        facts += [self.origin.title] + ["sigma known"] * bool(self.model.noise.known_sd)
+        facts = [fact for part in self.model.parts for fact in part.facts()]
+        known = "standard errors known" if self.design.from_se else "sigma known"
+        facts += [self.origin.title] + [known] * bool(self.model.noise.known_sd)
         integrated = f"{count} hyperparameter{'s' * (count > 1)} integrated"
         return "; ".join([*facts, f"{integrated}, error {self.integration_error:.0e} sd"])
 
@@ -145,7 +146,9 @@ class IntegratedSolution(Predictor):
         return stats.norm.logpdf(errors, expected, sd) - np.log(unit)
 
     def extended(self, design: Design) -> "IntegratedSolution":
-        return IntegratedSolution(design, self.model.for_more_rows(design), self.prior, self.origin)
+        return IntegratedSolution(
+            design, self.model.for_other_rows(design), self.prior, self.origin
+        )
 
 
 def _require_noise(system: System, integral: Integral) -> None:

@@ -12,13 +12,19 @@ from conjugate_lm.models.conjugate import ConjugateSolution, Origin, from_recipe
 from conjugate_lm.models.integrated.distributions import by_row, with_priors
 from conjugate_lm.models.integrated.model import CoefficientPrior, Model
 from conjugate_lm.models.integrated.solution import IntegratedSolution
-from conjugate_lm.models.recipes import NormalPrior, RidgePrior
+from conjugate_lm.models.recipes import GPrior, NormalPrior, RidgePrior
 from conjugate_lm.models.solution import Solution
 
 
 def under_belief(design: Design, belief: Belief, origin: Origin) -> IntegratedSolution:
     """Solve with a conjugate prior on the coefficients and σ."""
     state = state_of(belief)
+    if isinstance(recipe := origin.recipe, GPrior):
+        # Its covariance follows the hyperparameters, so it is no one belief.
+        intercept = CoefficientPrior.flat_in(np.arange(belief.p) == 0)
+        prior = intercept._replace(g=(recipe.g or len(design.y)) if belief.p > 1 else None)
+        model = Model.of(design, prior, state.marginal_noise, ridge=False)
+        return IntegratedSolution(design, model, recipe, origin)
     gaussian = state.gaussian
     flat = ~gaussian.free if gaussian.flat_along_axes else None
     root = gaussian.root[gaussian.root.any(axis=1)]

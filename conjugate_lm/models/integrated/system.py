@@ -1,5 +1,6 @@
 """A model's training rows, reduced once, and the conjugate posterior at any nodes."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from functools import cached_property
@@ -63,6 +64,11 @@ class System(Arrangement):
         self.basis = first._replace(matrix=first.matrix @ self._reduced.turn)
         self._prior_products = self.basis(prior_rows).T @ self.basis(prior_rows)
         self.coefficient_rows = self.basis(np.eye(self.p, dense.shape[1]))
+        if prior.g:
+            # Any basis of the slopes has the same g-prior, and an orthonormal one keeps digits.
+            upper = np.linalg.qr(self.coefficient_rows[1:, :-1].T, mode="r")
+            self._slope_rows = np.linalg.solve(upper.T, self.coefficient_rows[1:])
+            self._log_slope_volume = -np.log(np.abs(upper.diagonal())).sum()
 
     def _orthonormal(self, dense: Array, prior_rows: Array) -> basis.Basis:
         model = self.model
@@ -78,7 +84,8 @@ class System(Arrangement):
                 f"The posterior would be improper: {len(dense)} rows are too few for the noise "
                 "and the coefficients. Add rows."
             )
-        return basis.orthonormal(factor, self._unpenalised)
+        first = basis.orthonormal(factor, self._unpenalised)
+        return basis.principal(first, factor, model.ridge.sds) if model.ridge else first
 
     def rows(
         self,
@@ -97,9 +104,10 @@ class System(Arrangement):
         return self.rows(design.frame, design.X, design.y, self.codes, True)
 
     def start(self) -> tuple[Array, Array]:
-        """Return a point to start from, and the directions in which to look for tails."""
-        guesses = [h.range.coordinate(np.array(h.guess)) for h in self.model.hyperparameters]
-        return np.array(guesses), linalg.block_diag(*(p.directions() for p in self.model.parts))
+        """Return points to start from, and the directions in which to look for tails."""
+        parts = self.model.parts
+        starts = [np.concatenate(each) for each in itertools.product(*(p.starts() for p in parts))]
+        return np.array(starts), linalg.block_diag(*(p.directions() for p in parts))
 
     def batches(self, points: Array, values_each: int = 0) -> Iterator[tuple[slice, Batch]]:
         """Solve at some points, in batches that leave room for `values_each` more a node."""
@@ -131,7 +139,7 @@ class System(Arrangement):
 
     def _solve(self, points: Array) -> Batch:
         model = self.model
-        own = model.values(points)
+        own, log_jacobian = model.placed(points)
         values, sigma = model.ratios(own), model.sigma(own)
         products, log_whitening = self._reduced.products(values)
         precision, log_volume = self._prior_precision(values, sigma)
@@ -141,10 +149,12 @@ class System(Arrangement):
             else np.zeros((len(points), 0, 0))
         )
         solved = Elimination(products, self._reduced.layout, self._reduced.between, root, precision)
+        if g := model.coefficients.g:
+            log_volume += solved.shrink(self._slope_rows, g) + self._log_slope_volume
         noise = model.noise if self.is_student else KnownNoise(sigma)  # type: ignore[arg-type]
         log_noise = noise.log_integral(self.count, solved.residual)
         scale = noise.scale_after(self.count, solved.residual)
-        log_density = model.log_prior(points) + log_whitening + log_volume + log_noise
+        log_density = model.log_prior(own) + log_jacobian + log_whitening + log_volume + log_noise
         log_density += self.basis.log_determinant - solved.log_determinant / 2
         reported = model.reported(own) * np.where(self.scaled_by_sigma, scale[:, None], 1)
         return Batch(

@@ -46,7 +46,7 @@ class Targets(NamedTuple):
         unseen = []
         for grouping, code in codes.items():
             if (level := code - len(grouping.labels)).max(initial=-1) >= 0:
-                columns = grouping.columns(frame, training) * (level >= 0)[:, None]
+                columns = grouping.centred_columns(frame, training) * (level >= 0)[:, None]
                 unseen.append(Unseen(grouping, level.clip(0), columns))
         places = neighbours = None
         if model.serial and system.places:
@@ -73,18 +73,13 @@ class Targets(NamedTuple):
         levels, k = len(grouping.labels), len(grouping.effects)
         count, none = levels * k, np.zeros((levels * k, 0))
         dense = np.zeros((count, len(system.basis.matrix)))
+        level, entries = np.arange(count) // k, np.tile(grouping.basis, (levels, 1))
         if grouping is system.leading:
-            rows = Rows(
-                np.arange(count) // k,
-                np.tile(np.eye(k), (levels, 1)),
-                none.astype(int),
-                none,
-                dense,
-            )
+            rows = Rows(level, entries, none.astype(int), none, dense)
         else:
             leading = np.zeros((count, len(system.leading.effects) if system.leading else 0))
-            columns = system.crossed[grouping] + np.arange(count)[:, None]
-            rows = Rows(np.zeros(count, int), leading, columns, np.ones((count, 1)), dense)
+            columns = system.crossed[grouping] + k * level[:, None] + np.arange(k)
+            rows = Rows(np.zeros(count, int), leading, columns, entries, dense)
         return cls(system, rows, [], np.zeros((count, system.spread.shape[1])), np.ones(count))
 
     @property

@@ -9,6 +9,7 @@ from scipy import special
 
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array
+from conjugate_lm.formula.design import Design
 
 
 class HalfCauchy(NamedTuple):
@@ -78,7 +79,10 @@ POSITIVE, CORRELATION = Range(0, math.inf), Range(-1, 1)
 
 @dataclass(frozen=True)
 class Hyperparameter:
-    """One row of the summary. An sd is held as a ratio to σ, unless its prior was `stated`."""
+    """One row of the summary. An sd is held as a ratio to σ, unless its prior was `stated`.
+
+    `subject` names what the prior belongs to, where the row is only a function of that.
+    """
 
     name: str
     range: Range
@@ -86,16 +90,18 @@ class Hyperparameter:
     guess: float
     is_sd: bool = False
     stated: bool = False
+    subject: str | None = None
 
     @classmethod
-    def sd(cls, name: str, columns: Array, weights: Array) -> "Hyperparameter":
-        """An sd whose default prior makes these columns' effects about as large as the noise."""
-        size = np.einsum("i,ij,ij->", weights, columns, columns) / len(weights)
+    def sd(cls, name: str, columns: Array, typical: float) -> "Hyperparameter":
+        """An sd whose default prior makes these columns' effects about as large as `typical`."""
+        size = np.einsum("ij,ij->", columns, columns) / len(columns)
         if not size > 0:
             raise InputError(
                 f"{name} belongs to a column that is zero in every row. Drop the term."
             )
-        return cls(name, POSITIVE, HalfCauchy(size**-0.5), size**-0.5, is_sd=True)
+        scale = typical / math.sqrt(size)
+        return cls(name, POSITIVE, HalfCauchy(scale), scale, is_sd=True)
 
     def with_prior(self, prior: Any, sigma: float) -> "Hyperparameter":
         """Return this with a frozen distribution as its prior. `sigma` is a rough noise sd."""
@@ -115,20 +121,48 @@ class Hyperparameter:
         return replace(self, range=within, prior=prior, guess=guess, stated=True)
 
 
+def typical_noise(design: Design) -> float:
+    """Return a typical row's noise sd over σ. A median, so that no one precise row sets it."""
+    return float(np.median(design.precisions**-0.5))
+
+
 class Part:
     """A part of a model. Its methods take `values` of shape (nodes, hyperparameters).
 
-    Sds always reach them as ratios to σ.
+    Sds always reach them as ratios to σ, which is taken at the mean of any unequal terms.
     """
 
     hyperparameters: list[Hyperparameter]
+
+    def placed(self, points: Array, units: Array) -> tuple[Array, Array]:
+        """Return the values at the integrator's points, and terms that sum to the log Jacobian.
+
+        `units` holds σ for each sd whose prior is in the data's units, and 1 for the rest.
+        """
+        pairs = [(each.range, x) for each, x in zip(self.hyperparameters, points.T)]
+        return (
+            np.column_stack([within.value(x) for within, x in pairs]),
+            np.column_stack([within.log_slope(x.real) for within, x in pairs]),
+        )
+
+    def starts(self) -> Array:
+        """Return points, one in each row, from which to look for the modes."""
+        return np.array([[h.range.coordinate(np.array(h.guess)) for h in self.hyperparameters]])
+
+    def facts(self) -> list[str]:
+        """Return what the printout should say of this part."""
+        return []
 
     def reported(self, values: Array) -> Array:
         """Return the rows of the summary, where they differ from what is integrated over."""
         return values
 
+    def subjects(self, values: Array) -> Array:
+        """As `reported`, with each hyperparameter's `subject` in place of its row."""
+        return self.reported(values)
+
     def reported_priors(self) -> list[Any]:
-        """Return the marginal prior of each `reported` value; None if it has no closed form."""
+        """Return the marginal prior of each of `subjects`; None if it has no closed form."""
         return [each.prior for each in self.hyperparameters]
 
     def with_prior(self, position: int, prior: Any, sigma: float) -> None:

@@ -1,18 +1,19 @@
 """Standardised slopes that share one learnt sd."""
 
 import numpy as np
+import pandas as pd
 
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.formula.design import Design
-from conjugate_lm.models.parts.part import Hyperparameter, Part
+from conjugate_lm.models.parts.part import Hyperparameter, Part, typical_noise
 
 
 class Ridge(Part):
     """A prior on every coefficient but the intercept."""
 
     def __init__(self, design: Design) -> None:
-        slopes, weights = design.X[:, 1:], design.precisions
+        slopes = design.X[:, 1:]
         if not design.predictors.has_intercept or not slopes.size:
             raise InputError(
                 "priors.ridge needs an intercept and at least one slope. Take '0 +' or '- 1' out "
@@ -21,10 +22,27 @@ class Ridge(Part):
         if (constant := np.ptp(slopes, axis=0) == 0).any():
             names = np.array(design.predictors.names[1:])[constant]
             raise InputError(f"{listing(names)} cannot be standardised: it is constant. Drop it.")
-        centred = slopes - np.average(slopes, axis=0, weights=weights)
-        self.sds = np.sqrt(np.average(centred**2, axis=0, weights=weights))
-        self.hyperparameters = [Hyperparameter.sd("sd(slopes)", centred / self.sds, weights)]
+        self.sds = slopes.std(axis=0)
+        # Standardised columns have the mean square of a row of ones.
+        ones = np.ones((1, len(self.sds)))
+        self.hyperparameters = [Hyperparameter.sd("sd(slopes)", ones, typical_noise(design))]
 
     def precision(self, values: Array) -> Array:
-        """Return each slope's prior precision, of shape (nodes, slopes)."""
-        return (self.sds / values) ** 2
+        """Return the standardised slopes' prior precisions, of shape (nodes, slopes)."""
+        return np.repeat(values**-2.0, len(self.sds), axis=1)
+
+    def require_distinct_rows(self, design: Design) -> None:
+        """Raise if the slopes can fit every row, so that a repeated one shows a noise of zero."""
+        rows = pd.DataFrame(np.column_stack([design.X, design.y]))
+        repeats = rows.duplicated().to_numpy()
+        distinct = design.X[~repeats]
+        if repeats.any() and len(distinct) <= distinct.shape[1]:
+            standardised = (distinct - distinct[0])[:, 1:] / self.sds
+            if np.linalg.matrix_rank(standardised) == len(distinct) - 1:
+                raise InputError(
+                    f"The rows labelled {listing(design.frame.index[repeats])} repeat earlier ones "
+                    "exactly. With this many columns only repeats can show the noise, and these "
+                    "say that there is none. Drop the repeats.",
+                    "Or give the noise sd as sigma=.",
+                    "Or give the noise sd with --sigma.",
+                )

@@ -10,7 +10,7 @@ from conjugate_lm.core.inputs import Array
 from conjugate_lm.formula import limits
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.terms import SmoothTerm
-from conjugate_lm.models.parts.part import Hyperparameter, Part
+from conjugate_lm.models.parts.part import Hyperparameter, Part, typical_noise
 
 
 class Smooth(Part):
@@ -27,7 +27,7 @@ class Smooth(Part):
         if len(positions) != 1 or encoding.variables[term.x.name].levels is not None:
             raise InputError(f"{self.name} needs one numeric column. Convert it, or drop the s().")
         self.linear_term, self._position = term.x.name, positions[0]
-        x, weights = design.X[:, self._position], design.precisions
+        x = design.X[:, self._position]
         distinct = np.sort(pd.unique(x))
         if len(distinct) < 3:
             raise InputError(f"{self.name} needs at least 3 distinct values. Drop the s().")
@@ -39,12 +39,13 @@ class Smooth(Part):
         heights = _unit_bends(knots)
         unit = (x - self._origin) / self._span
         raw = CubicSpline(knots, heights, bc_type="natural")(unit)
-        line = np.polynomial.polynomial.polyfit(unit, raw, 1, w=np.sqrt(weights))
+        line = np.polynomial.polynomial.polyfit(unit, raw, 1)
         raw -= line[0] + np.outer(unit, line[1])
-        size = np.sqrt(np.average((raw**2).sum(axis=1), weights=weights))
+        size = np.sqrt((raw**2).sum(axis=1).mean())
         heights = (heights - line[0] - np.outer(knots, line[1])) / size
         self._spline, self.width = CubicSpline(knots, heights, bc_type="natural"), raw.shape[1]
-        self.hyperparameters = [Hyperparameter.sd(f"sd({self.name})", raw / size, weights)]
+        name = f"sd({self.name})"
+        self.hyperparameters = [Hyperparameter.sd(name, raw / size, typical_noise(design))]
 
     def columns(self, X: Array) -> Array:
         """Return the columns for rows of the design matrix."""

@@ -12,11 +12,15 @@ from conjugate_lm.core.rank import find_dependence
 from conjugate_lm.core.triangular import triangularise
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.encoding import Encoding
+from conjugate_lm.models.parts.centring import centring
 from conjugate_lm.models.parts.part import Flat, Hyperparameter, Part, Range
 
 
 class Unequal(Part):
-    """Row i has noise sd σ exp(columns[i] @ values), before its weight."""
+    """Row i has noise sd σ exp(columns[i] @ values), before its weight.
+
+    The columns are centred, so this σ is the one at the mean of the terms.
+    """
 
     def __init__(self, design: Design) -> None:
         self.encoding = Encoding(design.terms.spread, design.context)
@@ -28,14 +32,32 @@ class Unequal(Part):
                 f"errors.unequal needs terms that vary, each in its own way, but has "
                 f"{listing(names[~free]) or 'none'}. Name a column that the spread changes with."
             )
+        self._names, self._means = names[1:], self._columns.mean(axis=0)
+        self._use_basis(centring(self.encoding, with_ones)[1:, 1:])
+
+    def _use_basis(self, basis: Array) -> None:
+        self._basis = basis
+        sizes = np.ptp((self._columns - self._means) @ basis, axis=0)
         self.hyperparameters = [
             Hyperparameter(f"log_sigma({name})", Range(-math.inf, math.inf, 1 / size), Flat(), 0.0)
-            for name, size in zip(names[1:], np.ptp(self._columns, axis=0))
+            for name, size in zip(self._names, sizes)
         ]
 
+    def with_prior(self, position: int, prior: Any, sigma: float) -> None:
+        if not any(each.stated for each in self.hyperparameters):
+            self._use_basis(np.eye(len(self._names)))
+        super().with_prior(position, prior, sigma)
+
     def columns(self, frame: pd.DataFrame, training: bool) -> Array:
-        """Return the terms' columns, of shape (rows, hyperparameters)."""
-        return self.encoding.encode(frame, training)[:, 1:]
+        """Return the terms' centred columns, of shape (rows, hyperparameters)."""
+        return (self.encoding.encode(frame, training)[:, 1:] - self._means) @ self._basis
+
+    def reported(self, values: Array) -> Array:
+        return values @ self._basis.T
+
+    def log_growth(self, values: Array) -> Array:
+        """Return the log of σ at the mean of the terms over σ where they are zero."""
+        return self.reported(values) @ self._means
 
     def require_large_groups(self, design: Design) -> None:
         """Raise if the coefficients can fit all of some level exactly, leaving no noise to see."""

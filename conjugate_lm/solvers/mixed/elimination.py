@@ -38,15 +38,33 @@ class Elimination:
         rest[:, -1, -1] = rest[:, -1, -1] * (1 + 1e-15) + 1e-300
         sizes = np.hstack([before, sizes[:, self.first :]])
         self.lower = _cholesky(rest)
+        self._sizes, self._leading_determinant = sizes, self.log_determinant
+        self.reliable = np.ones(len(rest), dtype=bool)
+        self._read_factor()
+
+    def _read_factor(self) -> None:
         pivots = np.einsum("nii->ni", self.lower)
-        self.reliable = (pivots[:, :-1] ** 2 > _LEAST_PIVOT * sizes[:, :-1]).all(axis=1)
+        self.reliable &= (pivots[:, :-1] ** 2 > _LEAST_PIVOT * self._sizes[:, :-1]).all(axis=1)
         self.reliable &= np.isfinite(pivots).all(axis=1)
-        self.lower[~self.reliable] = np.eye(rest.shape[1])
-        self.log_determinant += 2 * np.log(pivots[:, :-1]).sum(axis=1)
+        self.lower[~self.reliable] = np.eye(pivots.shape[1])
+        self.log_determinant = self._leading_determinant + 2 * np.log(pivots[:, :-1]).sum(axis=1)
         self.residual = pivots[:, -1] ** 2
-        self.is_perfect = self.residual < _LEAST_PIVOT * sizes[:, -1]
+        self.is_perfect = self.residual < _LEAST_PIVOT * self._sizes[:, -1]
         self._inverse_root = inverse_lower(self.lower[:, self.first : -1, self.first : -1])
         self.mean = (self.lower[:, -1:, self.first : -1] @ self._inverse_root)[:, 0]
+
+    def shrink(self, rows: Array, g: float) -> Array:
+        """Give rows of dense columns a prior about zero, with g times the covariance they now have.
+
+        Returns the log of that prior's normaliser.
+        """
+        lower = self.lower[:, self.first :, self.first :]
+        axes, upper = np.linalg.qr(self._inverse_root @ rows[:, :-1].T)
+        whitening = inverse_lower(upper.swapaxes(1, 2))
+        prior = np.concatenate([lower[:, :-1, :-1] @ axes, (whitening @ rows[:, -1])[:, None]], 1)
+        lower[...] = _cholesky(lower @ lower.swapaxes(1, 2) + prior @ prior.swapaxes(1, 2) / g)
+        self._read_factor()
+        return np.log(np.abs(np.einsum("nii->ni", whitening)) / np.sqrt(g)).sum(axis=1)
 
     def _eliminate(self, products: Products, between: Array, root: Array, rest: Array) -> Array:
         own, shared = products.leading, products.leading_dense

@@ -47,11 +47,12 @@ class Integral(NamedTuple):
         return float(special.logsumexp(self.rule.log_mass))
 
 
-def integrate(integrand: Integrand, start: Array, directions: Array) -> Integral:
-    """Integrate over all of space. `directions`, one in each row, are where tails may run."""
-    found = survey(integrand, start, directions)
-    best = _by_lattice(integrand, found) if len(start) in _LATTICES else None
-    if best is None or (len(start) > 1 and best.error > 2 * _SOBOL_ERROR):
+def integrate(integrand: Integrand, starts: Array, directions: Array) -> Integral:
+    """Integrate over all of space. `starts` and the tails' `directions` come in rows."""
+    found = survey(integrand, starts, directions)
+    d = starts.shape[1]
+    best = _by_lattice(integrand, found) if d in _LATTICES else None
+    if best is None or (d > 1 and best.error > 2 * _SOBOL_ERROR):
         other = _by_sobol(integrand, found)
         best = other if best is None or other.error < best.error else best
     with np.errstate(all="ignore"):

@@ -75,18 +75,20 @@ class Survey(NamedTuple):
     moments: np.ndarray
 
 
-def survey(integrand: Integrand, start: Array, directions: Array) -> Survey:
-    """Climb from `start`, then look along each of `directions` for other modes and for tails."""
-    step = 0.5 if len(start) == 1 else 2.0
-    best = integrand(start[None])
-    for axis in np.eye(len(start)):
+def survey(integrand: Integrand, starts: Array, directions: Array) -> Survey:
+    """Climb from each of `starts`, then look along `directions` for other modes and for tails."""
+    step = 0.5 if starts.shape[1] == 1 else 2.0
+    best = integrand(starts[:1])
+    for axis in np.eye(starts.shape[1]):
         line = integrand(best.points + np.outer(np.arange(-10, 10.1, 1.25 * step), axis))
         best = line.take([int(line.log_density.argmax())])
-    if not np.isfinite(best.log_density[0]):
+    feet = [best, *(integrand(start[None]) for start in starts[1:])]
+    peaks = [climb(integrand, foot) for foot in feet if np.isfinite(foot.log_density[0])]
+    if not peaks:
         raise NoModeError
-    first = _climb(integrand, best)
-    rays, peaks = _look_around(integrand, first.mode, directions, step)
-    peaks = [first, *peaks]
+    first = max(peaks, key=lambda peak: peak.height)
+    rays, more = _look_around(integrand, first.mode, directions, step)
+    peaks += more
     mode, covariance = highest = max(peaks, key=lambda peak: peak.height)
     if highest is not first:
         rays, more = _look_around(integrand, mode, directions, step)
@@ -127,7 +129,7 @@ def _look_around(
         ray = ray.take(np.isfinite(ray.log_density))
         rises = np.diff(ray.log_density) > 0.01
         peaks += [
-            _climb(integrand, ray.take([int(at) + 1]))
+            climb(integrand, ray.take([int(at) + 1]))
             for at in np.flatnonzero(rises[:-1] & ~rises[1:])
         ]
         rays.append(ray)
@@ -148,10 +150,13 @@ def _tails(rays: list[Nodes], mode: Nodes) -> Tails:
     return Tails(joined(heavy))
 
 
-def _climb(integrand: Integrand, here: Nodes) -> Peak:
-    """Run Newton's method, and return the mode with the inverse of the curvature there."""
+def climb(integrand: Integrand, here: Nodes) -> Peak:
+    """Run Newton's method, and return the mode with the inverse of the curvature there.
+
+    Differences are taken along the axes of the last curvature, so that a thin ridge is resolved.
+    """
     d = here.points.shape[1]
-    steps, covariance = np.full(d, 0.05), np.eye(d)
+    steps, covariance = 0.05 * np.eye(d), np.eye(d)
     for _ in range(60):
         gradient, hessian = _derivatives(integrand, here, steps)
         if not np.isfinite(hessian).all():
@@ -159,8 +164,8 @@ def _climb(integrand: Integrand, here: Nodes) -> Peak:
             continue
         curvatures, axes = np.linalg.eigh(-hessian)
         covariance = axes / np.maximum(np.abs(curvatures), _WIDEST**-2) @ axes.T
-        wanted = np.minimum(0.05, 0.5 / np.sqrt(np.abs(hessian.diagonal()) + 1e-300))
-        settled, steps = (steps < 4 * wanted).all(), wanted
+        lengths = np.minimum(0.05, 0.5 / np.sqrt(np.abs(curvatures) + 1e-300))
+        settled, steps = (np.abs(steps @ axes) < 4 * lengths).all(), (axes * lengths).T
         move = axes / np.maximum(np.abs(curvatures), 0.01) @ axes.T @ gradient
         if gradient @ move < 0.01 and settled:
             break
@@ -177,12 +182,14 @@ def _climb(integrand: Integrand, here: Nodes) -> Peak:
 
 
 def _derivatives(integrand: Integrand, here: Nodes, steps: Array) -> tuple[Array, Array]:
+    """Return the gradient and the Hessian, by central differences along the rows of `steps`."""
     d, (i, j) = len(steps), np.triu_indices(len(steps), 1)
-    offsets = np.vstack([np.diag(steps), np.diag(steps)[i] + np.diag(steps)[j]])
+    offsets = np.vstack([steps, steps[i] + steps[j]])
     values = integrand(here.points + np.vstack([offsets, -offsets])).log_density
     up, down = (values - here.log_density).reshape(2, -1)
+    inverse = np.linalg.inv(steps)
     with np.errstate(invalid="ignore"):
         bend = up + down
         hessian = np.diag(bend[:d])
         hessian[i, j] = hessian[j, i] = (bend[d:] - bend[i] - bend[j]) / 2
-        return (up - down)[:d] / 2 / steps, hessian / np.outer(steps, steps)
+        return inverse @ (up - down)[:d] / 2, inverse @ hessian @ inverse.T
