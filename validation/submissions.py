@@ -55,6 +55,11 @@ def beta_for_the_mean(X: Any, y: Any, beta: Any, S: Any, a: Any, b: Any) -> Resu
     return textbook(X, y, beta, S, a, b)
 
 
+def with_endings(X: Any, y: Any, b0: Any, V0: Any, nu0: Any, s20: Any) -> Result:
+    posterior = scaled_inverse_chi2(X, y, b0, V0, nu0, s20)
+    return dict(zip(["b_n", "V_n", "nu_n", "s2_n"], posterior))
+
+
 def column_vectors(X: Any, y: Any, mu: Any, V: Any, alpha: Any, beta: Any) -> Result:
     y, mu = y.reshape(-1, 1), mu.reshape(-1, 1)
     V_n = inv(inv(V) + X.T @ X)
@@ -137,6 +142,7 @@ RIGHT: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
     "arguments in another order": (response_first, {}),
     "its own names, y first": (own_names, {}),
     "beta for the prior mean": (beta_for_the_mean, {}),
+    "a textbook's endings": (with_endings, {"require": ["mu", "V", "alpha", "beta"]}),
     "column vectors": (column_vectors, {}),
     "precisions, by keyword": (precisions, {"require": ["mu", "V"]}),
     "nu and s2 in a named tuple": (scaled_inverse_chi2, {"require": ["alpha", "beta"]}),

@@ -1,13 +1,13 @@
 """An audit of someone's own conjugate formulas, or of their sampler."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from conjugate_lm.checks.grading.calling import Unreadable, ways_to_call
 from conjugate_lm.checks.grading.formulas import grade_formulas
-from conjugate_lm.checks.grading.samplers import grade_sampler
+from conjugate_lm.checks.grading.samplers import DRAWS, grade_sampler
 from conjugate_lm.checks.grading.trials import trials
 from conjugate_lm.checks.grading.verdict import Verification, paragraph
 from conjugate_lm.checks.report import INCONCLUSIVE
@@ -22,6 +22,7 @@ def verify(
     model: str = "unknown-variance",
     *,
     require: str | Iterable[str] | None = None,
+    names: Mapping[str, str] | None = None,
     rtol: float = 1e-8,
     problems: str = "all",
     returns: str = "parameters",
@@ -34,15 +35,20 @@ def verify(
     candidate : callable
         Its arguments are bound by name, from ``X`` (n, p), ``y`` (n,), ``mu`` (p,), ``V`` or
         ``precision`` (p, p), and ``alpha``, ``beta``, ``nu``, ``s2`` or, for known variance,
-        ``sigma``, ``sigma2``. Other names are bound by position, as in
+        ``sigma``, ``sigma2``, ``covariance``, ``inverse_covariance``. They may end in ``0`` or
+        ``_0``. Other names are bound by position, as in
         ``candidate(X, y, mu, V, alpha, beta)`` or ``candidate(X, y, mu, V, sigma)``.
         It returns a dict, named tuple or object with any of the posterior's ``mu``, ``V``,
         ``precision``, ``alpha``, ``beta``, ``nu``, ``s2``, ``log_evidence`` and ``predictive``,
-        a function from rows of shape (m, p) to a vectorised frozen distribution.
+        a function from rows of shape (m, p) to a frozen distribution, vectorised or joint.
+        The parameters may end in ``n``, ``_n``, ``_N`` or ``_post``.
     model : {"unknown-variance", "known-variance"}
     require : list of str, optional
         Outputs without which the candidate fails. ``precision`` counts as ``V``, ``nu`` as
         ``alpha`` and ``s2`` as ``beta``.
+    names : dict, optional
+        What the author's own names of arguments and results mean, such as
+        ``{"Lambda0": "precision"}``. Names that the candidate does not use are passed over.
     rtol : float
         The relative error allowed in parameters. Single precision needs 1e-4.
     problems : {"all", "full-rank"}
@@ -58,7 +64,8 @@ def verify(
     -------
     Verification
         Failed if a value is wrong or a required one is missing. Inconclusive if the candidate
-        cannot be read, raises an exception or changes its arguments.
+        cannot be read, raises an exception or changes its arguments, or if the grade depends on
+        what a name means.
 
     Examples
     --------
@@ -87,9 +94,15 @@ def verify(
     required = [require] if isinstance(require, str) else [] if require is None else list(require)
     for name in required:
         inputs.choice("require", name, outputs)
+    names = {} if names is None else names
+    if not isinstance(names, Mapping) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"names is {names!r}. Give a dict, such as {{'Lambda0': 'precision'}}.")
+    roles = list(dict.fromkeys([*offered, *(DRAWS if sampler else outputs)]))
+    for name, role in names.items():
+        inputs.choice(f"names[{name!r}]", role, roles)
 
     try:
-        calls = ways_to_call(candidate, offered)
+        calls = ways_to_call(candidate, offered, names)
     except Unreadable as error:
         return Verification(INCONCLUSIVE, paragraph([str(error)]))
     # Wrong formulas overflow and take roots of negative numbers; the report says so.

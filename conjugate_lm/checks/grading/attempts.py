@@ -21,12 +21,17 @@ class Fault(NamedTuple):
 
 @dataclass
 class Attempt:
-    """What a candidate gave. `faults` is by output; the key None is for the call as a whole."""
+    """What a candidate gave. `faults` is by output; the key None is for the call as a whole.
+
+    `keys` has the author's name for each output. `ignored` and `unread` are by those names.
+    """
 
     trial: Trial
     given: dict[str, Array] = field(default_factory=dict)
     faults: dict[str | None, Fault] = field(default_factory=dict)
-    ignored: list[Any] = field(default_factory=list)
+    keys: dict[str, str] = field(default_factory=dict)
+    ignored: dict[Any, Any] = field(default_factory=dict)
+    unread: dict[Any, Any] = field(default_factory=dict)
     changed: list[str] = field(default_factory=list)
     by_attribute: bool = False
 
@@ -34,6 +39,13 @@ class Attempt:
         """Return an output's largest relative error; infinite if there is no value."""
         if key not in self.given:
             return np.inf
+        if key == "predictive" and "joint" in self.given:
+            joint = relative_errors(self.given["joint"], self.trial.joint)
+            return max(self.marginal_error(key), float(joint))
+        return self.marginal_error(key)
+
+    def marginal_error(self, key: str) -> float:
+        """Return that error, leaving aside how a joint predictive ties its rows together."""
         return float(relative_errors(self.given[key], self.trial.wanted[key]).max())
 
 
@@ -48,7 +60,7 @@ def attempt(call: Call, trial: Trial) -> Attempt:
     result = Attempt(trial)
     try:
         returned, result.changed = call.run(trial.arguments)
-        values, result.ignored = named_values(returned, trial.wanted)
+        values, result.keys, result.ignored = named_values(returned, trial.wanted, call)
     except CRASHES as error:
         result.faults[None] = fault(error, str(call))
         return result
@@ -56,11 +68,12 @@ def attempt(call: Call, trial: Trial) -> Attempt:
     for key, value in values.items():
         try:
             if key == "predictive":
-                result.given |= read_predictive(value, trial.new)
+                result.given |= read_predictive(value, trial)
             else:
                 result.given[key] = shaped(key, value, trial.wanted[key].shape)
         except CRASHES as error:
             result.faults[key] = fault(error, f"your `{key}`")
+            result.unread[result.keys[key]] = value
     return result
 
 
@@ -78,11 +91,16 @@ def counterexample(call: Call, attempt: Attempt, key: str | None, rtol: float) -
     if key is None:
         return "\n".join([*lines, _comment(attempt.faults[None].text)])
     wanted, given = trial.wanted[key], attempt.given.get(key)
-    output = f"result.{key}" if attempt.by_attribute else f'result["{key}"]'
+    spelt = attempt.keys[key]
+    output = f"result.{spelt}" if attempt.by_attribute else f'result["{spelt}"]'
     if key == "predictive":
+        lines.append(f"new = np.array({trial.new.tolist()})")
+    if key == "predictive" and "joint" in attempt.given:
+        output += f"(new).logpdf({trial.point.tolist()})"
+        wanted, given = trial.joint, attempt.given["joint"]
+    elif key == "predictive":
         errors = np.zeros(1) if given is None else relative_errors(given, wanted).max(axis=1)
         level = int(np.argmax(errors > rtol))
-        lines.append(f"new = np.array({trial.new.tolist()})")
         output += f"(new).ppf({LEVELS[level, 0]})"
         wanted, given = wanted[level], None if given is None else given[level]
     shown = attempt.faults[key].text if given is None else _literal(given)
@@ -93,7 +111,7 @@ def counterexample(call: Call, attempt: Attempt, key: str | None, rtol: float) -
 def setting_up(call: Call, problem: dict[str, Any]) -> list[str]:
     """Return the lines of code that call the candidate on a problem."""
     lines = ["import numpy as np", ""]
-    for name in call.names:
+    for name in dict.fromkeys(call.roles.values()):
         value = "np.random.default_rng()" if name == "rng" else problem[name]
         lines.append(
             f"{name} = np.array({value.tolist()})"

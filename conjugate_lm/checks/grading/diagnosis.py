@@ -17,9 +17,14 @@ from conjugate_lm.checks.grading.symbols import CARRIERS, symbols
 from conjugate_lm.checks.grading.trials import LEVELS, probes, special_cases
 
 # The order in which outputs are computed, so that a cause comes before its effects.
-_ORDER = ["precision", "V", "mu", "alpha", "nu", "beta", "s2", "log_evidence", "predictive"]
+_ORDER = ["precision", "V", "inverse_covariance", "covariance", "mu"]
+_ORDER += ["alpha", "nu", "beta", "s2", "log_evidence", "predictive"]
 _INDEPENDENT = ("precision", "alpha")
 _SINGLE_PRECISION = 1e-4
+_UNTIED = (
+    "your `predictive` is right for each row alone, but not for the rows together. They share "
+    "the coefficients, and not the noise: its matrix is a multiple of I + new @ V_n @ new.T"
+)
 SINGULAR = (
     "fails only where XᵀX is singular, as when n < p. The posterior exists there too, but if "
     'your formulas may assume otherwise, give problems="full-rank"'
@@ -49,6 +54,8 @@ class Diagnosis:
                 sentences.append(f"your `{key}` {SINGULAR}")
             elif all(a.error(key) <= _SINGLE_PRECISION for a in self.regular):
                 rounded.append(key)
+            elif all(key in a.given and a.marginal_error(key) <= self.rtol for a in self.regular):
+                sentences.append(_UNTIED)
             else:
                 sentences += self._explain(key, [] if key in _INDEPENDENT else earlier)
                 earlier += [key] if key in CARRIERS else []

@@ -55,7 +55,7 @@ class Form(NamedTuple):
 
 
 def _plain(factor: float, name: str) -> Term:
-    return Term(factor, "{}", lambda value: value, (name,))
+    return Term(factor, "{0}", lambda value: value, (name,))
 
 
 def _quadratic(factor: float, vector: str, matrix: str) -> Term:
@@ -173,11 +173,16 @@ def forms(known_variance: bool) -> dict[str, list[Form]]:
 
 def _known_variance() -> dict[str, list[Form]]:
     constants = [*_EVIDENCE, _times_log(-1, "n", "σ")]
+    scaled = list(map(_over_variance, _PRECISION))
     return {
+        "covariance": [
+            Form("the inverse of your `covariance`", scaled, lambda C, s: np.linalg.pinv(C))
+        ],
+        "inverse_covariance": [Form("your `inverse_covariance`", scaled)],
         "log_evidence": [
             Form("your `log_evidence`", [*constants, *map(_over_variance, squares)])
             for squares in _sums_of_squares(-0.5)
-        ]
+        ],
     }
 
 

@@ -145,6 +145,8 @@ def textbook(arguments: dict[str, Any], new: Array, made: Collection[str] = ()) 
     return result | {
         "V": _pick(made, V_n, conventions),
         "precision": P + X.T @ X,
+        "covariance": variance * V_n,
+        "inverse_covariance": (P + X.T @ X) / variance,
         "log_evidence": np.exp(evidence) if "log omitted" in made else evidence,
         "predictive": StudentT(df, new @ mu_n, np.full(len(new), squared) ** power),
     }

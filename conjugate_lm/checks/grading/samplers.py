@@ -1,5 +1,6 @@
 """Grading a candidate that returns draws from the posterior."""
 
+import dataclasses
 from collections.abc import Collection
 from typing import Any
 
@@ -23,6 +24,7 @@ _SHAPES = [(2, 4), (6, 3), (17, 2)]
 # A chain that mixes slowly is asked once more, for the second number of draws.
 _SIZES = (5_000, 50_000)
 _WARM_UP = 0.1
+DRAWS = ("coef", "sigma2", "sigma")
 _SLIPS = {
     "alpha + (n-p)/2": "the shape of your `sigma2` lacks p/2. Given the coefficients, as in a "
     "Gibbs step, it is alpha + (n + p)/2, because their prior involves σ² too",
@@ -54,12 +56,20 @@ def grade_sampler(
 ) -> Verification:
     """Compare the candidate's draws with the exact posterior, under one false-alarm rate."""
     trials = [trial for trial in trials if trial.arguments["X"].shape in _SHAPES]
-    first = _grade(calls[0], trials, require, rng)
+    call, report = calls[0], _grade(calls[0], trials, require, rng)
     # A second way of calling is no second chance at the comparison.
-    if first.table.empty and not first.wrong and len(calls) > 1:
+    if report.table.empty and not report.wrong and len(calls) > 1:
         second = _grade(calls[1], trials, require, rng)
-        return first if second.table.empty else second
-    return first
+        call, report = (call, report) if second.table.empty else (calls[1], second)
+    # Another reading of a name can put a grade in doubt, but never turns it into a pass.
+    for other in call.others(call.choices if report.wrong else call.doubtful if report else ()):
+        rival = _grade(other, trials, require, rng)
+        if rival.passed != report.passed:
+            return Verification(INCONCLUSIVE, paragraph((other if rival else call).question()))
+        if set() < rival.wrong < report.wrong:
+            call, report = other, rival
+    diagnosis = [report.diagnosis, paragraph(call.glossary({}))]
+    return dataclasses.replace(report, diagnosis="\n".join(filter(None, diagnosis)))
 
 
 def _grade(
@@ -114,7 +124,7 @@ def _sample(call: Call, trial: Trial, rng: np.random.Generator) -> tuple[Chain, 
     """Return a chain, and any reasons not to pass it."""
     for size in _SIZES:
         returned, changed = call.run(trial.arguments | {"size": size, "rng": rng.spawn(1)[0]})
-        chain = _read(returned, trial)
+        chain = _read(returned, call, trial)
         if chain.impossible() or chain.ess >= LEAST_ESS:
             break
     trouble = [f"it changed its argument {listing(changed)} in place"] if changed else []
@@ -126,13 +136,13 @@ def _sample(call: Call, trial: Trial, rng: np.random.Generator) -> tuple[Chain, 
     return chain, trouble
 
 
-def _read(returned: Any, trial: Trial) -> Chain:
+def _read(returned: Any, call: Call, trial: Trial) -> Chain:
     known_variance = "sigma" in trial.arguments
     if type(returned) in (tuple, list) and len(returned) == 2:
         returned = dict(zip(("coef", "sigma2"), returned))
     elif known_variance and isinstance(returned, np.ndarray | list):
         returned = {"coef": returned}
-    values, _ = named_values(returned, ("coef", "sigma2", "sigma"))
+    values = named_values(returned, DRAWS, call).values
     if "coef" not in values:
         raise _Absent("coef")
     coef, p = numbers("coef", values["coef"]), len(trial.wanted["mu"])

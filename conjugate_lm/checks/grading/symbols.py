@@ -11,6 +11,8 @@ from conjugate_lm.checks.grading.forms import Symbols
 CARRIERS = {
     "precision": ("Pₙ", "Vₙ", "P"),
     "V": ("Pₙ", "Vₙ", "P"),
+    "covariance": ("Pₙ", "Vₙ", "P"),
+    "inverse_covariance": ("Pₙ", "Vₙ", "P"),
     "mu": ("μₙ",),
     "alpha": ("αₙ",),
     "nu": ("αₙ",),
@@ -50,6 +52,12 @@ def symbols(attempt: Attempt, own: Collection[str]) -> Symbols:
 
 def _implied(attempt: Attempt, gram: np.ndarray) -> Symbols:
     given = {key: value for key, value in attempt.given.items() if np.isfinite(value).all()}
+    if "covariance" in given:
+        given.setdefault("V", given["covariance"] / attempt.trial.arguments["sigma2"])
+    if "inverse_covariance" in given:
+        given.setdefault(
+            "precision", given["inverse_covariance"] * attempt.trial.arguments["sigma2"]
+        )
     s: Symbols = {}
     if "V" in given:
         s |= {"Vₙ": given["V"], "Pₙ": np.linalg.pinv(given["V"])}

@@ -14,8 +14,6 @@ from conjugate_lm.core.unknown_variance import NormalInverseGamma
 _SIZES = [(1, 1), (2, 1), (1, 2), (2, 2), (3, 2), (2, 4), (6, 3), (9, 4), (12, 5), (17, 2)]
 # A predictive is compared through these quantiles, which fix its centre, scale and tails.
 LEVELS = np.array([0.025, 0.975, 0.5, 0.001, 0.8])[:, None]
-# Names for the same thing in another notation.
-STANDS_FOR = {"precision": "V", "nu": "alpha", "s2": "beta", "sigma2": "sigma"}
 
 Problem = dict[str, Any]
 
@@ -26,10 +24,16 @@ class Trial(NamedTuple):
     arguments: Problem
     new: Array
     wanted: dict[str, Array]
+    # The log density of the new rows' joint predictive, at `point`.
+    joint: Array
 
     @property
     def size(self) -> str:
         return "n = {}, p = {}".format(*self.arguments["X"].shape)
+
+    @property
+    def point(self) -> Array:
+        return self.new[:, 0].copy()
 
     @property
     def full_rank(self) -> bool:
@@ -107,7 +111,11 @@ def _solve(problem: Problem, new: Array) -> Trial:
         wanted |= {"alpha": posterior.alpha, "beta": posterior.beta}
         wanted |= {"nu": 2 * posterior.alpha, "s2": posterior.beta / posterior.alpha}
     else:
-        arguments["sigma2"] = problem["sigma"] ** 2
+        sigma2 = arguments["sigma2"] = problem["sigma"] ** 2
+        for each in arguments, wanted:
+            each["covariance"] = sigma2 * each["V"]
+            each["inverse_covariance"] = each["precision"] / sigma2
     wanted["log_evidence"] = prior.log_evidence(problem["X"], problem["y"])
     wanted["predictive"] = posterior.predictive(new).ppf(LEVELS)
-    return Trial(arguments, new, {name: np.asarray(value) for name, value in wanted.items()})
+    joint = np.asarray(posterior.joint_predictive(new).logpdf(new[:, 0]))
+    return Trial(arguments, new, {name: np.asarray(v) for name, v in wanted.items()}, joint)
