@@ -16,7 +16,8 @@ from conjugate_lm.fitting.fit import Fit, require_fit
 from conjugate_lm.fitting.fitted import design_of, solution_of
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.expression import Expression
-from conjugate_lm.models.parts.labels import Labels
+from conjugate_lm.formula.levels import Levels
+from conjugate_lm.formula.terms import Term
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,9 +54,10 @@ def loo(fit: Fit, *, by: str | ArrayLike | None = None) -> LeaveOneOut:
     Parameters
     ----------
     fit : Fit
-    by : str or array_like of shape (n,), optional
+    by : str or array_like, optional
         Leave out whole groups, by one refit each: a grouping or another column that the model
-        uses, or a label for each row used.
+        uses, or a label for each row of the data, or for each row used. A Series must have the
+        data's index.
 
     Returns
     -------
@@ -98,25 +100,29 @@ def _by_group(fit: Fit, by: str | ArrayLike) -> pd.DataFrame:
                 others = solution.extended(design.take(codes != code))
                 elpd[code] = solution.log_marginal - others.log_marginal
             bar.update()
-    return pd.DataFrame({"elpd": elpd, "rows": np.bincount(codes)}, index=levels)
+    return pd.DataFrame(
+        {"elpd": elpd, "rows": np.bincount(codes)}, index=pd.Index(levels, tupleize_cols=False)
+    )
 
 
 def _groups(design: Design, by: Any) -> tuple[np.ndarray, Any]:
     if isinstance(by, str):
-        named: dict[str, tuple[Expression, ...]]
-        named = {name: (Expression.of_column(name),) for name in design.frame.columns}
-        named |= {group.by.name: group.by.factors for group in design.terms.groups}
+        named = {name: Term((Expression.of_column(name),)) for name in design.terms.columns}
+        named |= {group.by.name: group.by for group in design.terms.groups}
         if by not in named:
             raise InputError(
                 f"by={by!r} is none of the model's {listing(named)}. For another column, give its "
-                "values in the rows used."
+                f"values: by=data[{by!r}]."
             )
-        labels = Labels(named[by], design.frame, design.context)
+        labels = design.labels(named[by])
         codes, levels = labels.codes(design.frame)[0], labels.levels
     else:
-        if np.shape(by) != design.y.shape or pd.isna(by).any():
+        column = design.in_rows_used("by", by)
+        if column.isna().any():
             raise InputError(f"by needs a label for each of the {len(design.y):,} rows used.")
-        codes, levels = pd.Series(by).factorize(sort=True)
+        known = Levels.of(column)
+        present, codes = np.unique(known.codes(column)[0], return_inverse=True)
+        levels = [known.values[at] for at in present]
     if len(levels) < 2:
         raise InputError("by has a single level, so nothing is left to predict it from.")
     return codes, levels

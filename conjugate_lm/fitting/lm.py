@@ -104,7 +104,8 @@ def lm(
 def _has_terms(design: Design, formula: str) -> bool:
     factors = design.response.factors + design.predictors.factors
     context = dict.fromkeys(name for factor in factors for name in factor.borrowed)
-    parsed = parse(formula, design.frame.columns, design.weight_column, context)
+    weights = design.weight_column and design.weight_column.name
+    parsed = parse(formula, design.terms.columns, weights, context)
     sides = (parsed.response, design.response.terms), (parsed.predictors, design.predictors.terms)
     return parsed.is_plain and all(
         {(t.key, t.scale) for t in a} == {(t.key, t.scale) for t in b} for a, b in sides

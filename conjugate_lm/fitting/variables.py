@@ -7,9 +7,9 @@ import pandas as pd
 
 from conjugate_lm.core import inputs
 from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import listing
 from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.grid import stated_values
+from conjugate_lm.formula.grid import chosen_levels, stated_values
+from conjugate_lm.formula.levels import Levels
 from conjugate_lm.formula.syntax import Term, factors_of
 
 
@@ -37,7 +37,7 @@ class Variables:
         """Return a column's distinct values, in order."""
         if name in self._predictors:
             return self._design.predictors.levels(name)
-        return list(self.column(name).drop_duplicates().sort_values())
+        return Levels.of(self.column(name)).values
 
     def horizontal(self, x: str | None) -> str:
         """Return the column to plot along: the one asked for, or else the first numeric one."""
@@ -55,12 +55,12 @@ class Variables:
         stated = stated_values(self._design, {n: at[n] for n in at if n not in others})
         for name in others:
             values = list(at[name]) if pd.api.types.is_list_like(at[name]) else [at[name]]
-            if not self.is_categorical(name) and values:
+            if not values:
+                raise InputError(f"at[{name!r}] is empty. Give a value, or a list of values.")
+            if self.is_categorical(name):
+                values = chosen_levels(name, values, self.levels(name))
+            else:
                 inputs.finite_array(f"at[{name!r}]", values)
-            elif not values or any(value not in self.levels(name) for value in values):
-                raise InputError(
-                    f"at[{name!r}] is {at[name]!r}. Choose from {listing(self.levels(name))}."
-                )
             stated[name] = list(dict.fromkeys(values))
         return stated
 

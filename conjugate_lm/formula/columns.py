@@ -1,9 +1,11 @@
 """The one door through which data frames come in, whatever their dtypes."""
 
+import contextlib
 import difflib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from pandas.api import types
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import is_dask, listing
 from conjugate_lm.formula.arithmetic import is_whole
+from conjugate_lm.formula.levels import LONG, Levels, as_text
 from conjugate_lm.formula.names import quoted
 
 # Digits with signs, brackets, separators, an exponent, and perhaps a currency or per cent sign.
@@ -63,7 +66,8 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
         return pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()})
     if isinstance(data, Mapping):
         try:
-            frame = pd.DataFrame([data] if all(map(types.is_scalar, data.values())) else dict(data))
+            is_row = all(map(types.is_scalar, data.values()))
+            frame = pd.DataFrame([data] if is_row else {k: _exact(v) for k, v in data.items()})
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"{name} is not a table ({error}). Give columns of one length."
@@ -76,12 +80,24 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
     )
 
 
+def _exact(values: Any) -> Any:
+    """Keep pandas from making floats of a list's whole numbers, as it does beside a gap."""
+    if isinstance(values, list | tuple) and types.infer_dtype(values) == "integer":
+        return np.array(values, dtype=object) if pd.isna(list(values)).any() else values
+    return values
+
+
 def _from_polars(column: Any) -> Any:
-    if type(column.dtype).__name__ == "Enum":
-        return pd.Categorical(column.to_list(), column.dtype.categories.to_list())
-    if column.dtype.is_integer() and column.null_count():
-        return pd.array(column.to_list(), dtype="Int64")
-    return column.to_list() if column.dtype.is_nested() else column.to_numpy()
+    dtype = column.dtype
+    if type(dtype).__name__ == "Enum":
+        return pd.Categorical(column.to_list(), dtype.categories.to_list())
+    # numpy has no integers with gaps, nor any of 128 bits.
+    is_long = dtype.is_integer() and (column.null_count() or str(dtype).endswith("128"))
+    if is_long or dtype.is_nested():
+        return pd.Series(column.to_list(), dtype=object)
+    if zone := getattr(dtype, "time_zone", None):
+        return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(zone)
+    return column.to_numpy()
 
 
 def select(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
@@ -106,58 +122,67 @@ def plain_column(column: pd.Series, is_label: bool) -> pd.Series:
     """Copy a column with no missing values as float, int64, bool, object text or categorical.
 
     `is_label` says that the formula takes it as a category, so it may hold numbers as text.
+    Each label comes out in one spelling.
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.remove_unused_categories().copy()
+        return _in_one_spelling(column.cat.remove_unused_categories())
     kind = types.infer_dtype(column)
     if kind in ("string", "mixed", "mixed-integer"):
-        text, counts = _as_text(column)
-        if not is_label and _is_mostly_numbers(counts):
+        text = _in_one_spelling(column if kind == "string" else column.map(as_text))
+        if not is_label and _is_mostly_numbers(text.value_counts(sort=False).to_dict()):
             raise NumbersAsTextError(str(column.name), text)
         return text
+    is_number = kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty")
     if kind == "integer" and (column.dtype.kind == "i" or is_whole(column)):
         dtype: type = np.int64
-    elif kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
+    elif is_number and is_label and kind != "floating" and column.astype(float).abs().max() >= LONG:
+        return _in_one_spelling(column)
+    elif is_number:
         dtype = float
     elif kind == "boolean":
         dtype = bool
     else:
-        return column.copy()
+        return _in_one_spelling(column) if kind == "date" else column.copy()
     return pd.Series(np.array(column, dtype=dtype), column.index, name=column.name, copy=False)
 
 
-def conformed(column: pd.Series, trained: pd.Series) -> pd.Series:
-    """Give a complete new column the kind that it had in training, where its values allow."""
-    if isinstance(trained.dtype, pd.CategoricalDtype):
-        # By equality, so that 1, 1.0 and True are one level.
-        codes, values = column.astype(object).factorize()
-        known = {level: at for at, level in enumerate(trained.cat.categories)}
-        if not all(value in known for value in values):
-            return column.astype(object)
-        at = np.array([known[value] for value in values], dtype=int)[codes]
-        return pd.Series(pd.Categorical.from_codes(at, dtype=trained.dtype), column.index)
-    if trained.dtype == object:
-        return _as_text(column)[0] if isinstance(trained.iloc[0], str) else column.astype(object)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object)
-    column = plain_column(column, is_label=trained.dtype.kind not in "fib")
-    if trained.dtype.kind not in "fib":
-        return column
-    if column.dtype.kind not in "fib":
-        raise InputError(
-            f"Column {column.name!r} held numbers in the fit, but now holds {listing(column[:1])}. "
-            "Give numbers."
-        )
-    return column.astype(float if is_fractional(column, trained).any() else trained.dtype)
+class ColumnType:
+    """What a plain column held in the training rows, to which new rows are conformed."""
 
+    def __init__(self, trained: pd.Series, is_label: bool) -> None:
+        self._trained = trained
+        self._has_levels = is_label or trained.dtype in (object, "category")
 
-def is_fractional(column: pd.Series, trained: pd.Series) -> np.ndarray:
-    """Mark new numbers that a column of whole numbers, or of truth values, cannot hold."""
-    if column.dtype.kind not in "fiu" or trained.dtype.kind not in "ib":
-        return np.zeros(len(column), dtype=bool)
-    if trained.dtype == bool:
-        return ~column.isin([0, 1]).to_numpy()
-    return (column.dtype.kind == "f") & ~is_whole(column, axis=())
+    @cached_property
+    def levels(self) -> Levels:
+        return Levels.of(self._trained)
+
+    def conform(self, column: pd.Series) -> pd.Series:
+        """Give a complete new column the training's type and spellings, where its values allow."""
+        dtype = self._trained.dtype
+        if column.dtype == dtype and dtype.kind != "O":
+            return column
+        if self._has_levels:
+            return _spelt_as(self.levels, column, dtype)
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.astype(object)
+        column = plain_column(column, is_label=dtype.kind not in "fib")
+        if dtype.kind not in "fib":
+            return _in_zone(column, getattr(dtype, "tz", None)) if dtype.kind == "M" else column
+        if column.dtype.kind not in "fib":
+            raise InputError(
+                f"Column {column.name!r} held numbers in the fit, but now holds "
+                f"{listing(column[:1])}. Give numbers."
+            )
+        return column.astype(float if self.is_fractional(column).any() else dtype)
+
+    def is_fractional(self, column: pd.Series) -> np.ndarray:
+        """Mark new numbers that a column of whole numbers, or of truth values, cannot hold."""
+        if column.dtype.kind not in "fiu" or self._trained.dtype.kind not in "ib":
+            return np.zeros(len(column), dtype=bool)
+        if self._trained.dtype == bool:
+            return ~column.isin([0, 1]).to_numpy()
+        return (column.dtype.kind == "f") & ~is_whole(column, axis=())
 
 
 def has_units(labels: Iterable[Any]) -> bool:
@@ -165,14 +190,36 @@ def has_units(labels: Iterable[Any]) -> bool:
     return all(re.fullmatch(_NUMBER + _UNIT, str(label)) for label in labels)
 
 
-def _as_text(column: pd.Series) -> tuple[pd.Series, dict[str, int]]:
-    """Return a complete column as Python strings, one object for each label, and their counts."""
-    # Values such as 1 and 1.0 are equal, but their text differs.
-    values = column if types.infer_dtype(column) == "string" else column.astype(str)
-    codes, distinct = values.factorize()
-    labels = distinct.astype(str).to_numpy(object)
-    text = pd.Series(labels[codes], column.index, object, column.name, copy=False)
-    return text, dict(zip(labels, np.bincount(codes).tolist()))
+def _in_one_spelling(column: pd.Series) -> pd.Series:
+    """Copy a column of labels as a categorical or as objects, with one object for each level."""
+    levels, dtype = Levels.of(column), np.dtype(object)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        if len(levels) == len(column.dtype.categories):
+            return column.copy()
+        dtype = pd.CategoricalDtype(levels.values, column.dtype.ordered)
+    return _spelt_as(levels, column, dtype)
+
+
+def _spelt_as(levels: Levels, column: pd.Series, dtype: Any) -> pd.Series:
+    """Return a column's labels as `levels` spells them, in their `dtype` if none is unseen."""
+    codes, unseen = levels.codes(column)
+    codes, used = pd.factorize(codes)
+    known = len(levels)
+    labels = [levels.values[at] if at < known else unseen[at - known] for at in used.tolist()]
+    spelt = pd.Series(labels, dtype=object if unseen else dtype, name=column.name)
+    if unseen and dtype.kind != "O":
+        spelt = spelt.infer_objects()
+    return spelt.take(codes).set_axis(column.index)
+
+
+def _in_zone(column: pd.Series, zone: Any) -> pd.Series:
+    """Return dates as timestamps. If both sides have a time zone, they take the training's."""
+    if types.infer_dtype(column) not in ("date", "datetime", "datetime64"):
+        return column
+    # Dates that mix time zones stay as they are.
+    with contextlib.suppress(ValueError):
+        column = pd.to_datetime(column)
+    return column.dt.tz_convert(zone) if zone and getattr(column.dtype, "tz", None) else column
 
 
 def _is_mostly_numbers(counts: dict[str, int]) -> bool:

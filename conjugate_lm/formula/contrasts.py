@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 
 import numpy as np
 
@@ -20,7 +21,12 @@ def find_name(given: str, names: list[str]) -> str:
 def _pattern(name: str) -> str:
     """Match a name with any spacing around the signs in its code. Levels must match exactly."""
     pieces = re.findall(r"\[[^\]]*\]|\w+|\S", name) if "(" in name else [name]
-    return r"\s*".join("['\"]" if piece in "'\"" else re.escape(piece) for piece in pieces)
+    return r"\s*".join("['\"]" if piece in "'\"" else _with_any_accents(piece) for piece in pieces)
+
+
+def _with_any_accents(text: str) -> str:
+    forms = dict.fromkeys([text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))])
+    return f"(?:{'|'.join(map(re.escape, forms))})"
 
 
 def parse_contrast(text: str, names: list[str]) -> tuple[Array, float]:

@@ -15,13 +15,21 @@ from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.split import Matrix, stacked
 from conjugate_lm.core.stats import SufficientStats
-from conjugate_lm.formula.columns import as_frame, conformed, plain_column, select
-from conjugate_lm.formula.encoding import Encoding, depends_on_other_rows
+from conjugate_lm.formula.columns import (
+    ColumnType,
+    MissingColumnError,
+    as_frame,
+    plain_column,
+    select,
+)
+from conjugate_lm.formula.encoding import Encoding
+from conjugate_lm.formula.evaluator import TRAINING_ROW, depends_on_other_rows
 from conjugate_lm.formula.expression import Columns, Expression
-from conjugate_lm.formula.spare import Spare
+from conjugate_lm.formula.groups import require_effects_first
+from conjugate_lm.formula.labels import Labels
 from conjugate_lm.formula.syntax import parse
-from conjugate_lm.formula.terms import Formula, NoiseTerms, factors_of
-from conjugate_lm.formula.weights import Weights, weight_values
+from conjugate_lm.formula.terms import Formula, NoiseTerms, Term, factors_of
+from conjugate_lm.formula.weights import WeightColumn, Weights, require_index, weight_values
 
 
 @dataclass(frozen=True)
@@ -54,9 +62,10 @@ class NewRows:
 
 @dataclass(frozen=True)
 class Design:
-    """The used rows of a frame, and the encoding that was learnt from them.
+    """The used rows of a frame, and the encodings that were learnt from them.
 
-    With `from_se`, the column of weights holds standard errors.
+    `effects` has an encoding for each group term, and `spread` one for the terms of log σ.
+    `used` marks these rows among the data's. With `from_se`, the weights are 1/se² and σ is 1.
     """
 
     formula: str
@@ -64,15 +73,18 @@ class Design:
     context: Mapping[str, Any]
     response: Encoding
     predictors: Encoding
+    effects: list[Encoding]
+    spread: Encoding | None
+    groupings: dict[frozenset[str], Labels]
     frame: pd.DataFrame
     matrix: Matrix
     y: Array
     weights: Array | None
-    weight_column: str | None
+    weight_column: WeightColumn | None
+    used: np.ndarray
     n_missing: int
     n_weightless: int
     from_se: bool = False
-    spare: Spare | None = None
 
     @classmethod
     def learn(
@@ -108,9 +120,8 @@ class Design:
         lags = {name: lag for factor in parsed.factors for name, lag in factor.lags.items()}
         if lags:
             data = data.assign(**{name: _lagged(lag, data, context) for name, lag in lags.items()})
-        columns = [name for factor in parsed.factors for name in factor.columns]
         values = weight_values(data, weights, from_se)
-        kept, values, used, missing, weightless = _usable(data, columns, values)
+        kept, values, used, missing, weightless = _usable(data, parsed.columns, values)
         if not used.any():
             empty = data[list(kept)].isna().all() & bool(len(data))
             note = f" Always missing: {inputs.listing(empty.index[empty])}." if empty.any() else ""
@@ -128,10 +139,31 @@ class Design:
                 f"{inputs.listing(response.names)}. Put a single number on the left of ~."
             )
         matrix = predictors.learn(frame)
-        column = weights if isinstance(weights, str) else None
-        rows = frame, matrix, y[:, 0], values, column, missing, weightless
-        spare = Spare.of(data, kept, used, matrix.shape[1])
-        return cls(formula, parsed, context, response, predictors, *rows, from_se, spare)
+        for group in parsed.groups:
+            require_effects_first(group, frame)
+        effects = [Encoding(group.effects, context) for group in parsed.groups]
+        spread = Encoding(parsed.spread, context) if parsed.spread else None
+        others = [*effects, *([spread] if spread else [])]
+        for encoding in others:
+            encoding.learn(frame)
+        bys = {group.by.key: group.by for group in reversed(parsed.groups)}
+        groupings = {key: Labels(by.factors, frame, context) for key, by in bys.items()}
+        if any(e.unrepeatable for e in others) or any(g.unrepeatable for g in groupings.values()):
+            frame[TRAINING_ROW] = np.arange(len(frame))
+        column = WeightColumn(weights, from_se) if isinstance(weights, str) else None
+        rows = frame, matrix, y[:, 0], values, column, used, missing, weightless
+        return cls(
+            formula,
+            parsed,
+            context,
+            response,
+            predictors,
+            effects,
+            spread,
+            groupings,
+            *rows,
+            from_se,
+        )
 
     @property
     def X(self) -> Array:
@@ -161,6 +193,25 @@ class Design:
         """The largest noise sd that could be mere rounding of the weighted response."""
         return 10 * np.finfo(float).eps * np.abs(self.y * np.sqrt(self.precisions)).max()
 
+    def labels(self, by: Term) -> Labels:
+        """Return the levels in these rows of a grouping, or of some of the model's columns."""
+        if by.key in self.groupings:
+            return self.groupings[by.key].within(self.frame)
+        return Labels(by.factors, self.frame, self.context)
+
+    def in_rows_used(self, name: str, values: Any) -> pd.Series:
+        """Read a value for each of the data's rows, or for each row used."""
+        if np.ndim(values) != 1 or len(values) not in (len(self.used), len(self.y)):
+            raise InputError(
+                f"{name} must be the name of a column that the model uses, or hold a value for "
+                f"each of the data's {len(self.used):,} rows."
+            )
+        column = pd.Series(values)
+        column = column[self.used] if len(column) > len(self.y) else column
+        if isinstance(values, pd.Series):
+            require_index(name, column, self.frame.index)
+        return column
+
     def take(self, rows: np.ndarray) -> "Design":
         """Return the marked rows alone."""
         weights = None if self.weights is None else self.weights[rows]
@@ -170,15 +221,15 @@ class Design:
             matrix=self.matrix[rows],
             y=self.y[rows],
             weights=weights,
-            spare=None,
+            used=np.ones(np.count_nonzero(rows), dtype=bool),
         )
 
     def like(self, data: pd.DataFrame, weights: Weights, from_se: bool = False) -> "Design":
         """Return other rows under this encoding."""
         given, from_se = (weights, True) if from_se else self._weights_for(data, weights)
-        self._require_lags(data)
+        _require_lags(data, self.terms.factors)
         values = weight_values(data, given, from_se)
-        kept, values, used, n_missing, n_weightless = _usable(data, list(self.frame), values)
+        kept, values, used, n_missing, n_weightless = _usable(data, self.terms.columns, values)
         frame = pd.DataFrame(kept, copy=True)
         return replace(
             self,
@@ -186,11 +237,11 @@ class Design:
             matrix=self.predictors.matrix(frame),
             y=self.response.encode(frame)[:, 0],
             weights=values,
-            weight_column=given if isinstance(given, str) else None,
+            weight_column=WeightColumn(given, from_se) if isinstance(given, str) else None,
+            used=used,
             from_se=from_se,
             n_missing=n_missing,
             n_weightless=n_weightless,
-            spare=Spare.of(data, kept, used, self.matrix.shape[1]),
         )
 
     def with_context(self, context: Mapping[str, Any]) -> "Design":
@@ -215,18 +266,26 @@ class Design:
         """Return these rows followed by more."""
         more = self.like(as_frame(data, "more"), weights)
         weighted = self.weights is not None or more.weights is not None
-        # Otherwise group 3 and group "3" would be two.
-        frame = more.frame.assign(**{n: conformed(more.frame[n], c) for n, c in self.frame.items()})
+        # The model's parts will read all rows as training rows, so the new ones are checked here.
+        for encoding in filter(None, [*self.effects, self.spread]):
+            encoding.matrix(more.frame)
+        for grouping in self.groupings.values():
+            grouping.codes(more.frame)
+        labels = self.terms.labels
+        columns = {
+            n: ColumnType(self.frame[n], n in labels).conform(c) for n, c in more.frame.items()
+        }
+        frame = pd.concat([self.frame, more.frame.assign(**columns)]) if len(more.y) else self.frame
         return replace(
             self,
-            frame=pd.concat([self.frame, frame]),
+            frame=frame,
             matrix=stacked(self.matrix, more.matrix),
             y=np.concatenate([self.y, more.y]),
             weights=np.concatenate([self.precisions, more.precisions]) if weighted else None,
             weight_column=self.weight_column or more.weight_column,
             n_missing=self.n_missing + more.n_missing,
             n_weightless=self.n_weightless + more.n_weightless,
-            spare=self.spare and more.spare and self.spare.followed_by(more.spare),
+            used=np.concatenate([self.used, more.used]),
         )
 
     def new_rows(
@@ -234,15 +293,7 @@ class Design:
     ) -> NewRows:
         """Encode rows to predict; None means the training rows. The line needs no weights."""
         if new is None:
-            values = self.weights
-            if weights is not None and not (
-                isinstance(weights, str) and weights == self.weight_column
-            ):
-                if isinstance(weights, str):
-                    raise InputError(
-                        f"The fit did not keep the column {weights!r}. Pass the data as new=."
-                    )
-                values = weight_values(self.frame, weights)
+            values = self.weights if weights is None else self._training_weights(weights)
             return NewRows(
                 self.frame.index, np.ones(len(self.y), dtype=bool), self.matrix, values, self.frame
             )
@@ -250,8 +301,7 @@ class Design:
         # A row's share of its neighbours' residuals depends on its own noise.
         weighted = weighted or self.terms.time in new.columns
         values = weight_values(new, *self._weights_for(new, weights)) if weighted else None
-        self._require_lags(new)
-        columns = select(new, self._needed_in(new, weighted, new_groups))
+        columns = self._needed_in(new, weighted, new_groups)
         complete = _complete(columns, len(new), values)
         frame = pd.DataFrame(columns, new.index, copy=True)
         if not complete.all():
@@ -260,7 +310,7 @@ class Design:
             new.index, complete, self.predictors.matrix(frame), values, frame, new_groups
         )
 
-    def _needed_in(self, new: pd.DataFrame, weighted: bool, new_groups: bool) -> list[str]:
+    def _needed_in(self, new: pd.DataFrame, weighted: bool, new_groups: bool) -> Columns:
         """Return the columns to predict from. New groups need no label, nor a new series a time."""
         terms = self.terms
         read = [
@@ -268,11 +318,20 @@ class Design:
             *(t for g in terms.groups for t in g.effects),
             *terms.spread * weighted,
         ]
-        places = [name for group in terms.groups for f in group.by.factors for name in f.columns]
+        groupings = factors_of(group.by for group in terms.groups)
+        _require_lags(new, factors_of(read) + groupings * (not new_groups))
+        columns = select(new, [name for factor in factors_of(read) for name in factor.columns])
+        places = [name for factor in groupings for name in factor.columns]
         places += filter(None, [terms.time, terms.series])
-        names = [name for factor in factors_of(read) for name in factor.columns]
-        names += [name for name in places if name in new.columns or not new_groups]
-        return list(dict.fromkeys(names))
+        try:
+            return columns | select(new, [n for n in places if n in new.columns or not new_groups])
+        except MissingColumnError as error:
+            new_one = "group" if error.name not in (terms.time, terms.series) else "series"
+            raise InputError(
+                error.cause,
+                f"Add it, or pass new_groups=True to predict each row as a new {new_one}.",
+                f"Add it, or pass --new-groups to predict each row as a new {new_one}.",
+            ) from None
 
     def require_determined(self, determined: np.ndarray, way_out: str) -> None:
         """Raise, naming the columns, unless the coefficients are all determined."""
@@ -290,25 +349,32 @@ class Design:
             "Drop them, or add rows.",
         )
 
-    def _require_lags(self, data: pd.DataFrame) -> None:
-        for factor in factors_of([*self.terms.predictors, *self.terms.spread]):
-            for name in set(factor.lags) - set(data.columns):
-                raise depends_on_other_rows(name)
+    def _training_weights(self, weights: Weights) -> Array | None:
+        if not isinstance(weights, str) or weights in self.frame.columns:
+            return weight_values(self.frame, weights)
+        if self.weight_column is None or weights != self.weight_column.name:
+            raise InputError(f"The fit did not keep the column {weights!r}. Pass the data as new=.")
+        return self.precisions**-0.5 if self.weight_column.holds_se else self.weights
 
     def _weights_for(self, data: pd.DataFrame, weights: Weights) -> tuple[Weights, bool]:
         """Return the weights of other rows, and whether they are standard errors."""
         if weights is not None or self.weights is None:
             return weights, False
-        if self.weight_column in data.columns:
-            return self.weight_column, self.from_se
-        remedy = (
-            f"Include the column {self.weight_column!r}, or pass" if self.weight_column else "Pass"
-        )
+        name = self.weight_column and self.weight_column.name
+        if self.weight_column and name in data.columns:
+            return self.weight_column
+        remedy = f"Include the column {name!r}, or pass" if name else "Pass"
         raise InputError(
             "The fit is weighted, so new rows need weights.",
             f"{remedy} weights={', which are 1/se²' * self.from_se}.",
-            f"Include the column {self.weight_column!r}.",
+            f"Include the column {name!r}.",
         )
+
+
+def _require_lags(data: pd.DataFrame, factors: list[Expression]) -> None:
+    for name in (name for factor in factors for name in factor.lags):
+        if name not in data.columns:
+            raise depends_on_other_rows(name)
 
 
 def _kept_context(

@@ -13,11 +13,12 @@ from conjugate_lm.core.errors import InputError, warn
 from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.core.split import Matrix, stacked
 from conjugate_lm.formula import limits
-from conjugate_lm.formula.columns import conformed, has_units, is_fractional
+from conjugate_lm.formula.columns import ColumnType, has_units
+from conjugate_lm.formula.evaluator import Rows
 from conjugate_lm.formula.names import quoted
 from conjugate_lm.formula.products import Block, Values, build_matrix
 from conjugate_lm.formula.terms import Term, factors_of
-from conjugate_lm.formula.variables import Rows, Variable
+from conjugate_lm.formula.variables import Variable
 
 # Variables by name, each with whether its coding is reduced. Their columns are multiplied.
 Product = tuple[tuple[str, bool], ...]
@@ -35,7 +36,8 @@ class Encoding:
 
     def learn(self, frame: pd.DataFrame) -> Matrix:
         """Fix levels and transforms from complete rows of plain columns; return their matrix."""
-        rows = self._training = self._rows(frame)
+        rows = self._training = Rows.of(frame, {name: frame[name] for name in self.columns})
+        self._types = {n: ColumnType(c, n in self.labels) for n, c in rows.columns.items()}
         self.variables = {f.name: Variable(f, rows, self._context) for f in self.factors}
         values = {name: variable.learn() for name, variable in self.variables.items()}
         self._require_room(len(frame))
@@ -53,23 +55,22 @@ class Encoding:
 
     def matrix(self, frame: pd.DataFrame, training: bool = False) -> Matrix:
         """Return the matrix of complete new rows, or of the `training` rows again."""
-        if not training and (name := self.unrepeatable):
-            raise depends_on_other_rows(name)
         if not len(frame):
             return np.empty((0, len(self.names)))
         # One fraction would turn its whole column into floats, for the other rows too.
         for name in {name for f in self.factors if not f.plain for name in f.columns}:
-            odd = is_fractional(frame[name], self._training.columns[name])
+            odd = self._types[name].is_fractional(frame[name])
             if odd.any() and not odd.all():
                 both = stacked(self.matrix(frame[~odd]), self.matrix(frame[odd]))
                 return both[np.argsort(np.argsort(odd, kind="stable"))]
-        rows = self._rows(self.conform(frame))
-        return self._matrix({n: v.values(rows) for n, v in self.variables.items()}, frame.index)
+        rows = Rows.of(frame, {n: self._types[n].conform(frame[n]) for n in self.columns})
+        values = {name: each.values(rows, training) for name, each in self.variables.items()}
+        return self._matrix(values, frame.index)
 
     def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the columns of complete rows, with the kinds that they had in training."""
-        trained = self._training.columns
-        return pd.DataFrame({n: conformed(frame[n], trained[n]) for n in self.columns}, frame.index)
+        columns = {name: self._types[name].conform(frame[name]) for name in self.columns}
+        return pd.DataFrame(columns, frame.index)
 
     def is_categorical(self, column: str) -> bool:
         """Whether a column of the data holds labels or truth values."""
@@ -77,7 +78,7 @@ class Encoding:
 
     def levels(self, column: str) -> list[Any]:
         """Return a column's distinct training values, in the order of its coding if it has one."""
-        seen = list(self._training.columns[column].drop_duplicates().sort_values())
+        seen = list(self._types[column].levels.values)
         for variable in self.variables.values():
             coded = variable.levels or []
             if variable.expression.columns == [column] and set(seen) <= set(coded):
@@ -105,10 +106,18 @@ class Encoding:
     def with_context(self, context: Mapping[str, Any]) -> Self:
         """Return this encoding with other values for the names that it borrows."""
         other = copy.copy(self)
-        other.variables = {name: copy.copy(each) for name, each in self.variables.items()}
-        for variable in other.variables.values():
-            variable.context = {**variable.context, **context}
+        other.variables = {n: each.with_context(context) for n, each in self.variables.items()}
         return other
+
+    def spelt_as(self, other: "Encoding") -> Self:
+        """Return this encoding with the levels that another shares written as they are there."""
+        result = copy.copy(self)
+        result.variables = {
+            name: own.spelt_as(other.variables.get(name, own))
+            for name, own in self.variables.items()
+        }
+        result._name_columns()  # noqa: SLF001
+        return result
 
     def _name_columns(self) -> None:
         self.names: list[str] = []
@@ -117,9 +126,6 @@ class Encoding:
             for name in self._names_of(product):
                 self.positions.setdefault(term.name, []).append(len(self.names))
                 self.names.append(name)
-
-    def _rows(self, frame: pd.DataFrame) -> Rows:
-        return Rows({n: frame[n].reset_index(drop=True) for n in self.columns}, frame.index)
 
     def _require_room(self, rows: int) -> None:
         for term in self.terms:
@@ -180,15 +186,6 @@ class Encoding:
                         "count as categories. Remove the units to fit a slope, or write "
                         f"C({quoted(plain)})."
                     )
-
-
-def depends_on_other_rows(name: str) -> InputError:
-    """Return the refusal to compute a term for new rows."""
-    return InputError(
-        f"The term {name} depends on other rows than its own, so it would mean something else in "
-        "new data. Use center() or scale(), which remember the training data, or compute the "
-        "column beforehand."
-    )
 
 
 def _merged(pieces: list[Product]) -> list[Product]:

@@ -13,6 +13,7 @@ from conjugate_lm.core import inputs
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.levels import Levels
 from conjugate_lm.formula.terms import Term
 
 MAX_CELLS = 100_000
@@ -162,17 +163,21 @@ def stated_values(design: Design, at: Mapping[str, Any] | None) -> dict[str, lis
         if not values or any(map(pd.api.types.is_list_like, values)):
             raise InputError(f"at[{name!r}] is {given!r}. Give a value, or a list of values.")
         if design.predictors.is_categorical(name):
-            # A dict matches by equality, so that 1, 1.0 and True are one level.
-            levels = {level: level for level in design.predictors.levels(name)}
-            if unknown := [value for value in values if value not in levels]:
-                raise InputError(
-                    f"{name!r} has no level {listing(unknown)}. Choose from {listing(levels)}."
-                )
-            values = [levels[value] for value in values]
+            values = chosen_levels(name, values, design.predictors.levels(name))
         else:
             inputs.finite_array(f"at[{name!r}]", values)
         stated[name] = list(dict.fromkeys(values))
     return stated
+
+
+def chosen_levels(name: str, labels: list[Any], levels: list[Any]) -> list[Any]:
+    """Return the level of each label, as the fit spells it."""
+    found = list(map(Levels(levels).find, labels))
+    if unknown := [label for label, at in zip(labels, found) if at is None]:
+        raise InputError(
+            f"{name!r} has no level {listing(unknown)}. Choose from {listing(levels)}."
+        )
+    return [levels[at] for at in found if at is not None]
 
 
 def label(value: Any) -> str:

@@ -44,6 +44,12 @@ def parse(
     if outline.count("~") != 1:
         raise InputError(f"The formula {formula!r} needs one response and some terms. {_EXAMPLE}")
     tilde = outline.index("~")
+    if "|" in outline[:tilde]:
+        raise InputError(
+            f"In the formula {formula!r}, the response takes no bar.",
+            "For y | se(s) write y ~ ... with se='s', and for y | weights(w) give weights='w'.",
+            "For y | se(s) write y ~ ... with --se s, and for y | weights(w) give --weights w.",
+        )
     if re.search(r"[-*/^]", outline[:tilde]):
         raise InputError(
             f"In the formula {formula!r}, signs in the response are not arithmetic. Wrap it, as in "
@@ -105,7 +111,7 @@ def _split_groups(code: str, reader: "_Reader") -> tuple[str, list[GroupTerm]]:
     if "|" in _outline(code):
         raise InputError(
             f"In the formula {reader.formula!r}, a bar belongs in a group term, which is added on "
-            "its own in brackets: y ~ x + (1 + x | g)."
+            "its own in brackets and has one bar: y ~ x + (1 + x | g)."
         )
     return code, groups
 
@@ -135,6 +141,11 @@ class _Reader(DefaultOperatorResolver):
         for name in re.findall(r"([\w.]+)\(", re.sub(STRING, "", self.names.code)):
             if name in transforms.R_SPELLINGS and name not in context:
                 raise InputError(f"{name}() is R's spelling. {transforms.R_SPELLINGS[name]}")
+        if match := re.search(r"(?<![\w.])(homcs|cs)\([^()]*\|[^()]*\)", self.names.code):
+            raise InputError(
+                f"{match[1]}(f | g) is R's spelling. For one correlation between all pairs of "
+                "levels, write (1 | g) + (1 | g:f)."
+            )
 
     def terms(
         self, code: str, intercept: bool, smooths: list[SmoothTerm] | None = None

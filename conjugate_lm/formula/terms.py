@@ -85,6 +85,11 @@ class Formula(NamedTuple):
         )
 
     @property
+    def columns(self) -> list[str]:
+        """The columns that the model reads."""
+        return list(dict.fromkeys(name for factor in self.factors for name in factor.columns))
+
+    @property
     def labels(self) -> set[str]:
         """The columns whose values are labels, even if they are numbers."""
         groupings = [factor.plain for group in self.groups for factor in group.by.factors]

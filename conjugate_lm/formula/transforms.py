@@ -85,6 +85,10 @@ R_SPELLINGS = {
     "pmax": "Write np.maximum(a, b).",
     "pmin": "Write np.minimum(a, b).",
     "interaction": "Write a:b.",
+    "us": "Write (f | g), whose effects have any correlations.",
+    "diag": "Write (f || g), whose effects are uncorrelated.",
+    "gr": "Write the grouping alone, as in (1 | g).",
+    "ar1": "Give errors=clm.errors.ar1('time', by='g').",
 }
 
 

@@ -1,5 +1,7 @@
 """Weights and standard errors, given as a column's name or as values."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -12,6 +14,13 @@ from conjugate_lm.formula.columns import plain_column, select
 Weights = str | ArrayLike | None
 
 
+class WeightColumn(NamedTuple):
+    """The column in which a fit looks for new rows' weights, and whether it holds 1/√weight."""
+
+    name: str
+    holds_se: bool
+
+
 def weight_values(data: pd.DataFrame, weights: Weights, from_se: bool = False) -> Array | None:
     """Return a weight for each row of `data`, NaN where it is missing."""
     if weights is None:
@@ -21,11 +30,8 @@ def weight_values(data: pd.DataFrame, weights: Weights, from_se: bool = False) -
         column = select(data, [weights])[weights]
     elif isinstance(weights, pd.Series):
         column = weights
-        if len(column) == len(data) and not column.index.equals(data.index):
-            raise InputError(
-                f"{name} has a different index from the data. Reindex it, or pass "
-                f"{name}.to_numpy() to match rows by position."
-            )
+        if len(column) == len(data):
+            require_index(name, column, data.index)
     else:
         array = inputs.real_array(name, weights)
         if array.ndim > 1:
@@ -35,7 +41,17 @@ def weight_values(data: pd.DataFrame, weights: Weights, from_se: bool = False) -
     values = np.ones(len(column))
     values[present] = inputs.real_array(name, plain_column(column[present], is_label=False))
     if from_se and (values <= 0).any():
-        row = int(np.argmax(values <= 0))
-        raise InputError(f"se is {values[row]:g} at row {row}. A standard error must be positive.")
+        at = int(np.argmax(values <= 0))
+        row = f" in the row labelled {inputs.listing(data.index[at : at + 1])}"
+        raise InputError(f"se is {values[at]:g}{row}. A standard error must be positive.")
     values = inputs.row_weights(name, values, len(data))
     return np.where(present, values**-2.0 if from_se else values, np.nan)
+
+
+def require_index(name: str, values: pd.Series, index: pd.Index) -> None:
+    """Raise if matching by position and by label would pair the rows differently."""
+    if not values.index.equals(index):
+        raise InputError(
+            f"{name} has a different index from the data. Reindex it, or pass "
+            f"{name}.to_numpy() to match rows by position."
+        )

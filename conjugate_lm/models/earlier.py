@@ -1,7 +1,7 @@
 """An earlier fit as a prior for another formula, with its rows counted in part."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -41,14 +41,14 @@ class PowerPrior(Recipe):
 
     def belief(self, design: Design, sigma: float | None) -> Belief:
         old, names = self.earlier.design, design.predictors.names
-        _require_same_meanings(old, design)
+        _require_same_meanings(self._spelt_as(design), design)
         prior, data = state_of(self.earlier.prior), totals_of(old.stats).factor
         factor = prior.factor.merge(Factor(data.matrix * math.sqrt(self.weight), data.shift))
         # A belief's kernel has a factor 1/σ for each coefficient, which a flat one must give back.
         noise = prior.base_noise.with_rows(self.weight * len(old.y) - len(self._new(design)))
 
         # With the dropped coefficients first, the rest of the factor is the marginal of the others.
-        position = {name: at for at, name in enumerate(old.predictors.names)}
+        position = {name: at for at, name in enumerate(self.earlier_names(design))}
         dropped = [at for name, at in position.items() if name not in names]
         shared = [at for at, name in enumerate(names) if name in position]
         order = [*dropped, *(position[names[at]] for at in shared), prior.p]
@@ -73,8 +73,16 @@ class PowerPrior(Recipe):
         new = self._new(design)
         return ", ".join(facts + [f"flat in {listing(new, most=4)}"] * bool(new))
 
+    def earlier_names(self, design: Design) -> list[str]:
+        """Return the earlier coefficients' names, with levels written as this design has them."""
+        return self._spelt_as(design).predictors.names
+
+    def _spelt_as(self, design: Design) -> Design:
+        old = self.earlier.design
+        return replace(old, predictors=old.predictors.spelt_as(design.predictors))
+
     def _new(self, design: Design) -> list[str]:
-        known = self.earlier.design.predictors.names
+        known = self.earlier_names(design)
         return [name for name in design.predictors.names if name not in known]
 
 

@@ -37,6 +37,8 @@ def sequence_of(design: Design, order: Any) -> Sequence:
         )
         return Sequence(rows[:-1], rows[1:], "the rows as given", remedy)
     times = _times(design, order)
+    # A column of the data brings its name with it.
+    order = order.name if isinstance(order, pd.Series) else order
     name = order if isinstance(order, str) else "the values in order="
     steps = times.factorize(sort=True)[0]
     # A row with no time has no neighbours.
@@ -70,17 +72,18 @@ def sequence_of(design: Design, order: Any) -> Sequence:
 def _times(design: Design, order: Any) -> pd.Series:
     """Return a time for each row used."""
     if isinstance(order, str):
-        spare = design.spare.columns if design.spare else {}
-        if order not in design.frame and order not in spare:
+        if order not in design.terms.columns:
             raise InputError(
-                f"order={order!r} is none of the columns that the fit kept: "
-                f"{listing(dict.fromkeys([*design.frame, *spare]))}. It keeps no unused text, and "
-                f"only some columns of a large table. Pass order=data[{literal(order)}]."
+                f"order={order!r} is none of the model's columns, {listing(design.terms.columns)}, "
+                f"and a fit keeps no others. Pass its values: order=data[{literal(order)}]."
             )
-        column = design.frame[order] if order in design.frame else spare[order]
-        times = column.set_axis(design.frame.index)
+        times = design.frame[order]
     else:
-        times = _in_rows_used(design, order)
+        index = design.frame.index
+        is_labelled = isinstance(order, pd.Series) and order.index.is_unique
+        if is_labelled and index.is_unique and index.isin(order.index).all():
+            order = order.reindex(index)
+        times = design.in_rows_used("order", order)
     is_labels = isinstance(times.dtype, pd.CategoricalDtype) and not times.dtype.ordered
     kind = types.infer_dtype(times.cat.categories if is_labels else times)
     if kind in ("string", "bytes", "mixed", "mixed-integer", "complex"):
@@ -89,22 +92,6 @@ def _times(design: Design, order: Any) -> pd.Series:
             "as from pd.to_datetime."
         )
     return times.astype(object) if is_labels else times
-
-
-def _in_rows_used(design: Design, order: Any) -> pd.Series:
-    index = design.frame.index
-    used = design.spare.used if design.spare else np.ones(len(index), dtype=bool)
-    if np.ndim(order) == 1:
-        is_labelled, times = isinstance(order, pd.Series), pd.Series(order)
-        times = times[used] if len(times) == len(used) else times
-        if len(times) == len(index) and (not is_labelled or times.index.equals(index)):
-            return times
-        if is_labelled and order.index.is_unique and index.isin(order.index).all():
-            return order.reindex(index)
-    raise InputError(
-        "order must be a column's name, a Series with the data's index, or an array with a value "
-        f"for each of the data's {len(used):,} rows."
-    )
 
 
 def _series(

@@ -6,10 +6,8 @@ import pandas as pd
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.formula.terms import GroupTerm
 from conjugate_lm.models.parts.covariance import Covariance
-from conjugate_lm.models.parts.labels import Labels
 from conjugate_lm.models.parts.part import typical_noise
 
 
@@ -17,11 +15,10 @@ class Grouping(Covariance):
     """All the terms that share a grouping. Each level has one effect for each of `effects`."""
 
     def __init__(self, terms: list[GroupTerm], design: Design) -> None:
-        self.by, self._context = terms[0].by, design.context
-        self.labels = Labels(self.by.factors, design.frame, design.context)
+        self.by, self.labels = terms[0].by, design.labels(terms[0].by)
         self.name = self.labels.name
-        self._encodings = [Encoding(term.effects, design.context) for term in terms]
-        columns = np.hstack([encoding.learn(design.frame) for encoding in self._encodings])
+        self._encodings = [design.effects[design.terms.groups.index(term)] for term in terms]
+        columns = self.columns(design.frame, training=True)
         self.effects = [name for encoding in self._encodings for name in encoding.names]
         if len(set(self.effects)) < len(self.effects):
             raise InputError(
@@ -41,7 +38,7 @@ class Grouping(Covariance):
 
     def relabel(self, frame: pd.DataFrame) -> None:
         """Take the levels from these rows."""
-        self.labels = Labels(self.by.factors, frame, self._context)
+        self.labels = self.labels.within(frame)
 
     def columns(self, frame: pd.DataFrame, training: bool) -> Array:
         """Return the effects' columns, of shape (rows, effects)."""

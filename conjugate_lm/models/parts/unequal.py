@@ -11,7 +11,6 @@ from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.core.rank import find_dependence
 from conjugate_lm.core.triangular import triangularise
 from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.models.parts.centring import centring
 from conjugate_lm.models.parts.part import Flat, Hyperparameter, Part, Range
 
@@ -23,8 +22,9 @@ class Unequal(Part):
     """
 
     def __init__(self, design: Design) -> None:
-        self.encoding = Encoding(design.terms.spread, design.context)
-        with_ones = np.asarray(self.encoding.learn(design.frame))
+        assert design.spread is not None
+        self.encoding = design.spread
+        with_ones = self.encoding.encode(design.frame, training=True)
         names, self._columns = np.array(self.encoding.names), with_ones[:, 1:]
         free = find_dependence(triangularise(with_ones)).free
         if len(names) == 1 or not free.all():

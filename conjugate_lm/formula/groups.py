@@ -1,0 +1,40 @@
+"""Group terms that cannot mean what they say."""
+
+import pandas as pd
+
+from conjugate_lm.core.errors import InputError
+from conjugate_lm.formula.arithmetic import is_whole
+from conjugate_lm.formula.names import quoted
+from conjugate_lm.formula.terms import GroupTerm
+from conjugate_lm.solvers.quadrature.integrate import MAX_COORDINATES
+
+# A few fractions, such as doses, can name groups. More are measurements.
+_MOST_FRACTIONS = 12
+
+
+def require_effects_first(group: GroupTerm, frame: pd.DataFrame) -> None:
+    """Raise at ``(g | x)``, where labels stand before the bar and a measurement after it."""
+    x = group.by.factors[0].plain if len(group.by.factors) == 1 else None
+    if x is None or frame[x].dtype.kind not in "fi":
+        return
+    for factor in (term.factors[0] for term in group.effects if len(term.factors) == 1):
+        if (g := factor.plain or factor.label) is None:
+            continue
+        has_levels = factor.label or frame[g].dtype.kind == "O"
+        k = frame[g].nunique() if has_levels else 1
+        is_too_wide = (k * (k + 1) // 2 if group.correlated else k) > MAX_COORDINATES
+        could_group = has_levels or frame[g].dtype.kind == "i"
+        is_measured = not is_whole(frame[x]) and frame[x].nunique() > _MOST_FRACTIONS
+        if is_too_wide or (could_group and is_measured):
+            swapped, x_code = f"({quoted(x)} | {quoted(g)})", quoted(x)
+            effects = (
+                f"{k:,} effects of {g}, too many hyperparameters"
+                if is_too_wide
+                else f"effect of {g}"
+            )
+            as_meant = f"(1 | {x_code}/{quoted(g)})" if is_too_wide else f"C({x_code})"
+            raise InputError(
+                f"The group term ({factor.name} | {x}) makes a group of each of the "
+                f"{frame[x].nunique():,} values of {x}, with its own {effects}. If {g} names the "
+                f"groups, it goes after the bar: {swapped}. If {x} does, write {as_meant}."
+            )
