@@ -5,9 +5,12 @@
     oracle.summary()["sd(Intercept | g)"]       # mean, sd, lower, upper
     oracle.predictive(new_rows).cdf(values)
 
-Only numpy and scipy are used. Covariances are kept in units of σ². Halve `step` to see the error.
+Only numpy and scipy are used. Halve `step` to see the error. The grid's axes are the quantities
+that the priors are stated on, and the summary's rows are functions of them. Covariances are kept in
+units of σ², where σ is the noise sd at the mean of the `unequal` columns.
 """
 
+import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -18,26 +21,48 @@ from scipy import linalg, optimize, special, stats
 # By number of axes: the grid's step in posterior sds, and the weight at which it ends.
 GRIDS = {0: (1, 1), 1: (0.1, 1e-14), 2: (0.25, 1e-11), 3: (0.5, 1e-8), 4: (0.7, 1e-6)}
 LARGEST_RATIO = 1e12  # Of a group sd to σ. Beyond it, float64 loses the noise.
+CORRELATION_VOLUMES = {2: 2, 3: np.pi**2 / 2, 4: 32 * np.pi**2 / 27}  # By the matrix's size.
 
 
 @dataclass
 class Group:
-    """A term (columns | name). Z is (n, k), and ones by default."""
+    """A term (columns | name). Z is (n, k), and ones by default.
+
+    The default priors of a correlated term with an intercept belong to the columns `centred`,
+    which span Z. Left out, they are the intercept and the other columns less their means.
+    """
 
     name: str
     levels: np.ndarray
     Z: np.ndarray | None = None
     columns: tuple = ("Intercept",)
     correlated: bool = True
+    centred: np.ndarray | None = None
 
     def __post_init__(self):
         self.levels = np.asarray(self.levels)
         self.Z = np.ones((len(self.levels), 1)) if self.Z is None else np.asarray(self.Z, float)
         self.sds = [f"sd({column} | {self.name})" for column in self.columns]
-        paired = self.correlated and len(self.columns) > 1
-        if paired and len(self.columns) > 2:
-            raise ValueError("Three correlated columns need six axes: too many for a grid.")
-        self.cor = f"cor({', '.join(self.columns)} | {self.name})" if paired else None
+        pairs = itertools.combinations(enumerate(self.columns), 2) if self.correlated else ()
+        self.cors = {f"cor({a}, {b} | {self.name})": (i, j) for (i, a), (j, b) in pairs}
+
+    def turn(self, priors):
+        """Return T, such that the priors belong to the effects of Z @ T. None stands for Z."""
+        if not self.cors or self.columns[0] != "Intercept" or {*self.sds, *self.cors} & {*priors}:
+            return None
+        if self.centred is not None:
+            return np.linalg.lstsq(self.Z, self.centred)[0]
+        T = np.eye(len(self.columns))
+        T[0, 1:] = -self.Z[:, 1:].mean(axis=0)
+        return T
+
+    def root(self, h):
+        """Return a root of the covariance that the axes describe: (nodes, k, k)."""
+        L = np.tile(np.eye(len(self.sds)), (len(h["unit"]), 1, 1))
+        for row, (i, j) in self.cors.items():
+            L[:, j, i] = (h[row] - (L[:, i, :i] * L[:, j, :i]).sum(axis=1)) / L[:, i, i]
+            L[:, j, j] = np.sqrt(1 - (L[:, j, :j] ** 2).sum(axis=1))
+        return np.transpose([h[row] for row in self.sds])[:, :, None] * L
 
 
 @dataclass
@@ -49,7 +74,7 @@ class Rows:
     groups: list = field(default_factory=list)
     blocks: dict = field(default_factory=dict)  # name: (n, q), whose row is "sd(name)"
     unequal: dict = field(default_factory=dict)  # name: (n,), whose row is "log_sigma(name)"
-    times: np.ndarray | None = None  # Whole numbers. They switch AR(1) errors on.
+    times: np.ndarray | None = None  # In steps. They switch AR(1) errors on.
     series: np.ndarray | None = None
 
     def __post_init__(self):
@@ -101,9 +126,11 @@ class Mixture:
 class Oracle:
     """The posterior of y = X b + group effects + penalised blocks + noise.
 
-    `sigma` is σ when known. `conjugate` is (mean, root): root @ (b − mean) ~ N(0, σ² I), and flat
-    in other directions. `noise` is (shape, scale) of σ²'s inverse gamma, unnormalised if improper.
-    `priors` holds frozen distributions by row. `ridge` penalises all columns of X but the first.
+    `conjugate` is (mean, root): root @ (b − mean) ~ N(0, σ² I), and flat in other directions.
+    `noise` is (shape, scale) of σ²'s inverse gamma, unnormalised if improper. `priors` holds frozen
+    distributions by row. `ridge` penalises all columns of X but the first, and `g` gives them
+    Zellner's prior. The row "sigma", and `sigma` if it is known, are the noise sd where the
+    `unequal` columns are zero. `se` says that σ is 1. Past four axes there is only `log_joint`.
     """
 
     def __init__(
@@ -117,20 +144,26 @@ class Oracle:
         noise=(0.0, 0.0),
         priors=None,
         ridge=False,
+        g=None,
+        se=False,
         step=None,
     ):
         self.rows, self.y = rows, np.asarray(y, float)
         self.names = list(names or (f"x{j}" for j in range(rows.X.shape[1])))
-        self.sigma, self.noise, self.priors, self.ridge = sigma, noise, priors or {}, ridge
+        self.sigma, self.noise, self.priors = 1.0 if se else sigma, noise, priors or {}
+        self.ridge, self.g = ridge, g
+        self._stated_at_zero = sigma is not None or bool({"sigma", "sigma2"} & set(self.priors))
+        self._turns = [group.turn(self.priors) for group in rows.groups]
         self.p = 1 if ridge else rows.X.shape[1]
         self.conjugate = conjugate or (np.zeros(self.p), np.zeros((0, self.p)))
         self._choose_axes()
-        count = rows.n + len(self.conjugate[1]) - self.p
+        count = rows.n - (1 if g else self.p - len(self.conjugate[1]))
         self.df = 2 * noise[0] + count if self._closed else np.inf
-        default_step, self._negligible = GRIDS[len(self.ranges)]
-        self.step = step or default_step
-        self._centre_grid()
-        self._fill_grid()
+        if len(self.ranges) in GRIDS:
+            default_step, self._negligible = GRIDS[len(self.ranges)]
+            self.step = step or default_step
+            self._centre_grid()
+            self._fill_grid()
 
     # What a test may ask. `log_marginal` is an attribute.
 
@@ -176,15 +209,21 @@ class Oracle:
         """Return the Mixture of new rows' responses, each given the fitted rows alone."""
         return self._mixture(new, noisy=True)
 
-    def log_joint(self, hyper):
-        """Return log p(y, hyperparameters) at one value of each row, "sigma" too if unknown."""
-        h = {row: np.array([value]) for row, value in hyper.items()}
-        h["unit"] = h.get("sigma", np.array([self.sigma]))
+    def log_joint(self, axes):
+        """Return log p(y, axes) at one value of each axis, and of "sigma" if it is unknown."""
+        h = self._with_unit({row: np.array([value]) for row, value in axes.items()}, 1)
         return (self._solve(h)[0] + self._log_prior(h)).item()
+
+    def reported(self, axes):
+        """Return the summary's rows at the same."""
+        h = self._with_unit({row: np.array([value]) for row, value in axes.items()}, 1)
+        h |= self._derived(h)
+        return {row: h[row].item() for row in axes}
 
     def moments(self, row):
         """Return the mean and sd of a hyperparameter or of sigma."""
-        value = self._values(self.nodes).get(row, np.ones(len(self.nodes)))
+        h = self._values(self.nodes)
+        value = (h | self._derived(h)).get(row, np.ones(len(self.nodes)))
         first, variance = 1.0, 0.0
         if self._times_sigma(row):
             shape = self.df / 2
@@ -196,6 +235,8 @@ class Oracle:
 
     def quantile(self, row, q):
         """Return a quantile of a hyperparameter or of sigma."""
+        if row in self._derived(self._values(self.nodes[:1])):
+            return self._derived_quantile(row, q)
         if row not in self.ranges:
             shape, size = self.df / 2, self.weights @ np.log(self.scale2) / 2
 
@@ -223,18 +264,20 @@ class Oracle:
     def _choose_axes(self):
         """List each hyperparameter's range, and the scale of each sd's default prior."""
         rows, self.ranges, self.scales = self.rows, {}, {}
-        for group in rows.groups:
-            for row, z in zip(group.sds, group.Z.T):
-                self.scales[row] = np.mean(rows.weights * z**2) ** -0.5
+        typical = np.median(rows.weights**-0.5)
+        for group, T in zip(rows.groups, self._turns):
+            for row, z in zip(group.sds, (group.Z if T is None else group.Z @ T).T):
+                self.scales[row] = typical / np.sqrt(np.mean(z**2))
                 self.ranges[row] = (0, np.inf)
-            if group.cor:
-                self.ranges[group.cor] = (-1, 1)
+            self.ranges |= dict.fromkeys(group.cors, (-1, 1))
         for name, Z in self._split(rows)[1].items():
-            self.scales[f"sd({name})"] = np.mean(rows.weights * (Z**2).sum(axis=1)) ** -0.5
+            self.scales[f"sd({name})"] = typical / np.sqrt(np.mean((Z**2).sum(axis=1)))
             self.ranges[f"sd({name})"] = (0, np.inf)
         self.ranges |= {f"log_sigma({name})": (-np.inf, np.inf) for name in rows.unequal}
         if rows.times is not None:
-            self.ranges["ar1"] = (-1, 1)
+            gaps = self._gaps(rows)
+            self._whole = (gaps == gaps.round()).all()
+            self.ranges["ar1"] = (-1 if self._whole else 0, 1)
         # A prior in the data's units breaks conjugacy in σ. The sds' axes are then in those units
         # too. Otherwise they are ratios to σ, which is integrated in closed form.
         in_units = {*self.names[: self.p], *self.scales, "sigma", "sigma2"}
@@ -250,6 +293,29 @@ class Oracle:
         if "sigma2" in self.priors:
             self.ranges["sigma"] = tuple(np.sqrt(np.maximum(self.priors["sigma2"].support(), 0)))
 
+    def _with_unit(self, h, size):
+        """Add "unit", which is σ, or 1 where that is integrated in closed form."""
+        unit = h.get("sigma", np.full(size, self.sigma or 1.0))
+        return h | {"unit": unit * np.exp(self._rise(h)) if self._stated_at_zero else unit}
+
+    def _rise(self, h):
+        """Return how much the log noise sd gains from zero to the mean of the `unequal` columns."""
+        return sum(h[f"log_sigma({name})"] * np.mean(v) for name, v in self.rows.unequal.items())
+
+    def _derived(self, h):
+        """Return the rows of the summary that are not axes."""
+        rows = {}
+        for group, T in zip(self.rows.groups, self._turns):
+            if T is not None:
+                root = T @ group.root(h)
+                sds = np.linalg.norm(root, axis=2)
+                R = (root @ root.mT) / sds[:, :, None] / sds[:, None, :]
+                rows |= dict(zip(group.sds, sds.T))
+                rows |= {row: R[:, i, j] for row, (i, j) in group.cors.items()}
+        if self.rows.unequal and self.sigma is None and not self._stated_at_zero:
+            rows["sigma"] = h["unit"] * np.exp(-self._rise(h))
+        return rows
+
     def _times_sigma(self, row):
         return self._closed and (row == "sigma" or row in self.scales)
 
@@ -257,9 +323,7 @@ class Oracle:
         """Return the unpenalised columns and the penalised blocks."""
         if not self.ridge:
             return rows.X, rows.blocks
-        fitted, weights = self.rows.X[:, 1:], self.rows.weights
-        mean = np.average(fitted, axis=0, weights=weights)
-        sd = np.sqrt(np.average((fitted - mean) ** 2, axis=0, weights=weights))
+        mean, sd = self.rows.X[:, 1:].mean(axis=0), self.rows.X[:, 1:].std(axis=0)
         return rows.X[:, :1], rows.blocks | {"slopes": (rows.X[:, 1:] - rows.X[:, :1] * mean) / sd}
 
     def _blank(self, X):
@@ -273,23 +337,24 @@ class Oracle:
         return Rows(X, groups=groups, blocks=blocks)
 
     def _log_prior(self, h):
-        total, sigma = 0.0, h["unit"]
-        for row in h:
+        total = 0.0
+        for row, value in h.items():
             if row in self.priors:
-                total = total + self.priors[row].logpdf(h[row])
+                total = total + self.priors[row].logpdf(value)
             elif row in self.scales:
-                scale = sigma * self.scales[row]
-                total = total + np.log(2 / np.pi * scale / (scale**2 + h[row] ** 2))
+                scale = h["unit"] * self.scales[row]
+                total = total + np.log(2 / np.pi * scale / (scale**2 + value**2))
             elif row == "ar1":
-                total = total + np.log(0.75 * (1 - h[row] ** 2))
+                total = total + np.log((0.75 if self._whole else 1.5) * (1 - value**2))
             elif row == "sigma" and "sigma2" in self.priors:
-                total = total + self.priors["sigma2"].logpdf(sigma**2) + np.log(2 * sigma)
+                total = total + self.priors["sigma2"].logpdf(value**2) + np.log(2 * value)
             elif row == "sigma":
                 shape, scale = self.noise
-                kernel = -(2 * shape + 1) * np.log(sigma) - scale / sigma**2
+                kernel = -(2 * shape + 1) * np.log(value) - scale / value**2
                 total = total + np.log(2) + kernel + self._log_noise_constant()
-            elif row.startswith("cor("):
-                total = total + np.log(0.5)
+        for group in self.rows.groups:
+            if set(group.cors) - set(self.priors):
+                total = total - np.log(CORRELATION_VOLUMES[len(group.columns)])
         return total
 
     def _log_noise_constant(self):
@@ -303,12 +368,10 @@ class Oracle:
         """
         size = len(h["unit"])
         parts, unseen = [np.zeros((size, rows.n, 0))], np.zeros((size, rows.n))
-        for fitted, group in zip(self.rows.groups, rows.groups, strict=True):
+        for fitted, group, T in zip(self.rows.groups, rows.groups, self._turns, strict=True):
             member = group.levels[:, None] == np.unique(fitted.levels)
-            z = [(h[row] / h["unit"])[:, None] * each for row, each in zip(fitted.sds, group.Z.T)]
-            if fitted.cor:
-                r = h[fitted.cor][:, None]
-                z = [z[0] + r * z[1], np.sqrt(1 - r**2) * z[1]]
+            Z = group.Z if T is None else group.Z @ T
+            z = (Z @ fitted.root(h) / h["unit"][:, None, None]).transpose(2, 0, 1)
             parts += [each[:, :, None] * member for each in z]
             unseen += sum(each**2 for each in z) * ~member.any(axis=1)
         blocks = self._split(rows)[1]
@@ -318,13 +381,19 @@ class Oracle:
 
     def _noise_sd(self, h, rows):
         sd = np.ones((len(h["unit"]), 1)) / np.sqrt(rows.weights)
-        for name in self.rows.unequal:
-            sd = sd * np.exp(h[f"log_sigma({name})"][:, None] * np.asarray(rows.unequal[name]))
+        for name, fitted in self.rows.unequal.items():
+            v = np.asarray(rows.unequal[name]) - np.mean(fitted)
+            sd = sd * np.exp(h[f"log_sigma({name})"][:, None] * v)
         return sd / np.sqrt(1 - h["ar1"][:, None] ** 2) if "ar1" in h else sd
+
+    def _gaps(self, rows):
+        """Return the steps from the fitted rows to `rows`; 0 between series."""
+        gap = np.abs(np.asarray(self.rows.times)[:, None] - np.asarray(rows.times))
+        return gap.round(10) * (self.rows.series[:, None] == rows.series)
 
     def _noise_correlation(self, h, rows):
         """Return the AR(1) correlations of the fitted rows with `rows`."""
-        gap = np.abs(np.asarray(self.rows.times)[:, None] - np.asarray(rows.times))
+        gap = self._gaps(rows)
         gaps, which = np.unique(gap, return_inverse=True)
         powers = (h["ar1"][:, None] ** gaps)[:, which.reshape(gap.shape)]
         return powers * (self.rows.series[:, None] == rows.series)
@@ -344,8 +413,12 @@ class Oracle:
         L[~huge] = np.linalg.cholesky(mild @ mild.mT)
         return L
 
-    def _coef_prior(self, h):
+    def _coef_prior(self, h, white):
         """Return the prior as extra rows [A, a], with A @ b ~ N(a, σ² I)."""
+        if self.g:
+            # Below the intercept's row, this factor inverts the slopes' block of (XᵀC⁻¹X)⁻¹.
+            root = np.linalg.qr(white[:, :, :-1], mode="r")[:, 1:] / np.sqrt(self.g)
+            return np.pad(root, ((0, 0), (0, 0), (0, 1)))
         mean, root = map(np.asarray, self.conjugate)
         rows = np.tile(np.column_stack([root, root @ mean]), (len(h["unit"]), 1, 1))
         for j, name in enumerate(self.names[: self.p]):
@@ -361,7 +434,8 @@ class Oracle:
         F = self._loadings(h, self.rows)[0]
         L = self._covariance_root(h, F)
         data = np.tile(np.column_stack([self._split(self.rows)[0], self.y]), (size, 1, 1))
-        white, prior = _whiten(L, data), self._coef_prior(h)
+        white = _whiten(L, data)
+        prior = self._coef_prior(h, white)
         padding = np.zeros((size, 1, p + 1))
         R = np.linalg.qr(np.concatenate([white, prior, padding], axis=1), mode="r")
         spread = np.linalg.inv(R[:, :p, :p])
@@ -409,7 +483,7 @@ class Oracle:
         for (row, limits), column in zip(self.ranges.items(), t.T):
             h[row], change = _constrain(column, *limits)
             log_jacobian += change
-        return h | {"unit": h.get("sigma", np.full(len(t), self.sigma or 1.0))}, log_jacobian
+        return self._with_unit(h, len(t)), log_jacobian
 
     def _largest_ratio(self, h):
         ratios = [h[row] / h["unit"] / scale for row, scale in self.scales.items()]
@@ -432,6 +506,7 @@ class Oracle:
             h, log_jacobian = self._natural(batch)
             log_evidence, scale2, variances = self._solve(h)
             sds = [scale2 * (h[row] / h["unit"]) ** 2 for row in self.scales]
+            sds += [scale2 * np.exp(np.minimum(-2 * self._rise(h), 70))] * bool(self.rows.unequal)
             log_joint = log_evidence + self._log_prior(h) + log_jacobian
             results.append((log_joint, scale2, np.column_stack([variances, scale2, *sds])))
         return [np.concatenate(each) for each in zip(*results)]
@@ -442,14 +517,14 @@ class Oracle:
         self._centre, self._width = np.zeros(d), np.ones(d)
         if not d:
             return
-        size = np.std(self.y) * np.sqrt(self.rows.weights.mean())
+        size = np.std(self.y) * np.sqrt(np.median(self.rows.weights))
         for j, (row, (_, high)) in enumerate(self.ranges.items()):
             if high == np.inf and (row == "sigma" or row in self.scales):
                 unit = 1 if self._closed else self.sigma or size
                 self._centre[j] = np.log(unit * self.scales.get(row, 1))
             for name, v in self.rows.unequal.items():
                 if row == f"log_sigma({name})":
-                    self._width[j] = 1 / np.abs(v).max()
+                    self._width[j] = 1 / np.abs(v - np.mean(v) * (not self._stated_at_zero)).max()
 
         def cost(z):
             t = (self._centre + self._width * z)[None]
@@ -495,6 +570,47 @@ class Oracle:
         results = [self._solve(self._values(b), new, noisy) for b in self._batches(self.nodes)]
         loc, scale = (np.concatenate(each) for each in zip(*results))
         return Mixture(self.weights, self.far, self.df, loc, scale)
+
+    def _derived_quantile(self, row, q):
+        """Cut each node's cell into slices across the axis that moves the row most."""
+        is_cor = row.startswith("cor(")
+        with_sigma = self._times_sigma(row)
+
+        def unbounded(nodes):
+            value = self._derived(self._values(nodes))[row]
+            return np.arctanh(value.clip(-1 + 1e-16, 1 - 1e-16)) if is_cor else np.log(value)
+
+        units = np.eye(len(self.ranges), dtype=int)
+        moved = [
+            self.weights @ abs(unbounded(self.nodes + e) - unbounded(self.nodes)) for e in units
+        ]
+        along, edges = units[np.argmax(moved)], np.linspace(-0.5, 0.5, 17)
+        mass = np.exp(self._between(np.log(self.weights), along, (edges[1:] + edges[:-1]) / 2))
+        values = np.array([unbounded(self.nodes + edge * along) for edge in edges])
+        offsets, shares = np.zeros(1), np.ones(1)
+        if with_sigma:
+            values += self._between(np.log(self.scale2) / 2, along, edges)
+            shape = self.df / 2
+            z = np.linspace(*np.log(stats.gamma.ppf([1e-12, 1 - 1e-12], shape) / shape), 200)
+            offsets, shares = -z / 2, special.softmax(shape * (z - np.exp(z)))
+        # Each slice spreads its mass evenly between the row's values at its two faces.
+        low, width = np.minimum(values[1:], values[:-1]), abs(np.diff(values, axis=0)) + 1e-8
+        ends, height = np.append(low, low + width), mass / width
+        order = np.argsort(ends)
+        ends, density = ends[order], np.append(height, -height)[order].cumsum()
+        cdf = np.append(0, np.cumsum(density[:-1] * np.diff(ends))) / mass.sum()
+        found = _root(lambda x: shares @ np.interp(x - offsets, ends, cdf) - q)
+        return float(np.tanh(found) if is_cor else np.exp(found))
+
+    def _between(self, values, along, places):
+        """Interpolate values at some places beside each node, through its four neighbours."""
+        at, reach = self.nodes - self.nodes.min(axis=0) + 2, np.arange(-2, 3)
+        box = np.full(at.max(axis=0) + 3, np.nan)
+        box[tuple(at.T)] = values
+        near = np.array([box[tuple((at + k * along).T)] for k in reach])
+        curve = np.vander(places, 5) @ np.linalg.solve(np.vander(reach), near)
+        # At the grid's edge there is no mass to speak of, and a polynomial may swing wildly.
+        return np.where(np.isnan(curve), values, np.minimum(curve, near.max(axis=0) + 1))
 
     @cached_property
     def _log_sigma_table(self):

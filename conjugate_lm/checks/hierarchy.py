@@ -1,44 +1,50 @@
 """From a fit with hyperparameters to a hierarchy for the PyMC reference.
 
-The reference is given the encoded columns, levels and times, and the priors as the user stated
-them. It works out the default scales, the ridge's units and the splines for itself.
+The reference is given the columns as written, levels and times, and the priors as the user stated
+them. It works out the centring, the default scales, the g-prior and the splines for itself.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.formula import syntax
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.models.integrated.solution import IntegratedSolution
-from conjugate_lm.models.recipes import RidgePrior
+from conjugate_lm.models.recipes import GPrior, RidgePrior
 from conjugate_lm.reference.hierarchical import spline
-from conjugate_lm.reference.hierarchical.statement import GroupTerm, Hierarchy
-from conjugate_lm.reference.problem import Problem
+from conjugate_lm.reference.hierarchical.statement import GroupTerm, Hierarchy, Source
+from conjugate_lm.reference.problem import CoefPrior, Problem
+
+_MOST_ENTRIES = 20_000_000  # Of the rows × effects matrix from which the g-prior is worked out.
 
 
 def hierarchy_of(solution: IntegratedSolution, base: Problem) -> Hierarchy:
     """Add the parts that the formula, the errors and the prior ask for."""
-    design, first = solution.design, len(solution.origin.design.y)
+    design, recipe = solution.design, solution.origin.recipe
     terms, predictors = design.terms, design.predictors
     blocks = {}
     for term in terms.smooths:
         x = design.X[:, predictors.positions[term.x.name][0]]
-        blocks[f"s({term.x.name})"] = spline.bends(x, base.weights, term.knots, first)
+        blocks[f"s({term.x.name})"] = spline.bends(x, term.knots)
     unequal = {}
     if terms.spread:
-        names, columns = _encoded(solution, terms.spread)
-        unequal = dict(zip(names[1:], columns.T[1:]))
-    places = solution.system.places
+        encoding, columns = _encoded(solution, terms.spread)
+        unequal = dict(zip(encoding.names[1:], columns.T[1:]))
+    places, g = solution.system.places, None
+    if isinstance(recipe, GPrior):
+        g, base = recipe.g or len(base.y), replace(base, coef=CoefPrior.flat(base.X.shape[1]))
 
     # The summary calls the noise "(sigma)" if a coefficient has that name. PyMC keeps "sigma".
     reserved = "sigma", "sigma2", "ar1"
     renamed = {name: f"`{name}`" for name in reserved if name in predictors.names}
     renamed |= {f"({name})": name for name in renamed}
     stated: Mapping[str, Any] = solution.prior if isinstance(solution.prior, Mapping) else {}
-    return Hierarchy(
+    model = Hierarchy(
         base,
         [renamed.get(name, name) for name in predictors.names],
         [_group_term(solution, term) for term in terms.groups],
@@ -48,19 +54,40 @@ def hierarchy_of(solution: IntegratedSolution, base: Problem) -> Hierarchy:
         times=places.step if places else None,
         series=places.series if places else None,
         priors={renamed.get(row, row): prior for row, prior in stated.items()},
-        first=first,
+        g=g,
+        se=design.from_se,
     )
+    if g and len(base.y) * (effects := sum(model.linear_sizes[1:])) > _MOST_ENTRIES:
+        raise InputError(
+            f"The PyMC reference works out the g-prior from a dense matrix, and {len(base.y):,} "
+            f"rows by {effects:,} effects are too many. Use fewer groups, or another prior."
+        )
+    return model
 
 
 def _group_term(solution: IntegratedSolution, term: syntax.GroupTerm) -> GroupTerm:
     labels = next(g.labels for g in solution.model.groupings if g.by.key == term.by.key)
     index, _ = labels.codes(solution.design.frame)
-    names, Z = _encoded(solution, term.effects)
-    return GroupTerm(labels.name, names, Z, index, labels.levels, term.correlated)
+    encoding, Z = _encoded(solution, term.effects)
+    sources = [_source(each, encoding) for each in term.effects if each.name in encoding.positions]
+    return GroupTerm(labels.name, encoding.names, Z, index, labels.levels, term.correlated, sources)
 
 
-def _encoded(solution: IntegratedSolution, terms: list[syntax.Term]) -> tuple[list[str], Array]:
-    """Return the terms' names and columns, with transforms learnt from the first rows."""
+def _source(term: syntax.Term, encoding: Encoding) -> Source:
+    positions = encoding.positions[term.name]
+    reads = frozenset(column for factor in term.factors for column in factor.columns)
+    match term.factors:
+        case ():
+            return Source(positions, reads, "intercept")
+        case (factor,) if encoding.variables[factor.name].levels is not None:
+            return Source(positions, reads, "factor")
+        case (factor,) if factor.plain:
+            return Source(positions, reads, "column")
+    return Source(positions, reads, "other")
+
+
+def _encoded(solution: IntegratedSolution, terms: list[syntax.Term]) -> tuple[Encoding, Array]:
+    """Return the terms' encoding and columns, with transforms learnt from the first rows."""
     encoding = Encoding(terms, solution.design.context)
     encoding.learn(solution.origin.design.frame)
-    return encoding.names, np.asarray(encoding.encode(solution.design.frame, training=True))
+    return encoding, np.asarray(encoding.encode(solution.design.frame, training=True))

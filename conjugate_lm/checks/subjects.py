@@ -59,6 +59,7 @@ def to_pymc(fit: Fit, *, likelihood: bool = True) -> Any:
 
         A fit with hyperparameters has no ``X`` or ``weights``. It has a variable for each row of
         its summary, and one such as ``effects(Intercept | g)`` for each group term and smooth.
+        Priors on centred columns make free variables such as ``sd(centred x | g)``.
         Without the likelihood it also has ``mu`` and ``noise_sd``, each of shape (n,): add terms
         of your own to ``mu``, then state ``y``. With ``ar1``, linking the errors is then up to you.
     """

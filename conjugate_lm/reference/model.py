@@ -64,17 +64,17 @@ def add_coef(prior: CoefPrior, sigma: Any, transform: Whitened | None) -> Any:
     )
 
 
-def add_sigma(noise: NoisePrior | float) -> Any:
+def add_sigma(noise: NoisePrior | float, name: str = "sigma") -> Any:
     """Add sigma to the open model, and sigma2 if it is unknown."""
     if not isinstance(noise, NoisePrior):
-        return pm.Data("sigma", np.float64(noise))
+        return pm.Data(name, np.float64(noise))
     shape, scale = np.float64(noise.shape), np.float64(noise.scale)
     if noise.proper:
-        sigma2 = pm.InverseGamma("sigma2", shape, scale)
+        sigma2 = pm.InverseGamma(f"{name}2", shape, scale)
     else:
-        sigma2 = pm.HalfFlat("sigma2")
+        sigma2 = pm.HalfFlat(f"{name}2")
         pm.Potential("noise_prior", variance_kernel(shape, scale, sigma2))
-    return pm.Deterministic("sigma", pt.sqrt(sigma2))
+    return pm.Deterministic(name, pt.sqrt(sigma2))
 
 
 def variance_kernel(shape: Any, scale: Any, sigma2: Any) -> Any:

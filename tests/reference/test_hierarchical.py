@@ -10,11 +10,12 @@ import pytest
 from scipy import stats
 
 from conjugate_lm.reference.hierarchical import coordinates, correlations
+from conjugate_lm.reference.hierarchical.centring import Centring
 from conjugate_lm.reference.hierarchical.density import log_joint
 from conjugate_lm.reference.hierarchical.model import build
 from conjugate_lm.reference.hierarchical.priors import log_density, variable
 from conjugate_lm.reference.hierarchical.sampler import Sampler, refusal
-from conjugate_lm.reference.hierarchical.statement import GroupTerm, Hierarchy, Parameters
+from conjugate_lm.reference.hierarchical.statement import GroupTerm, Hierarchy, Parameters, Source
 from conjugate_lm.reference.problem import CoefPrior, NoisePrior, Problem
 from conjugate_lm.reference.quiet import quietly
 from tests.dense_oracle import Group, Oracle, Rows
@@ -26,6 +27,32 @@ Y, WEIGHTS, BASIS = _rng.normal(3, 2, N), _rng.uniform(0.5, 2, N), _rng.normal(s
 TIMES, ROOT = _rng.permutation(24)[:N], _rng.normal(size=(3, 3))
 G, H = np.arange(N) % 5, np.arange(N) % 3
 SLOPES = Group("g", G, X[:, :2], ("Intercept", "x"))
+x, LATE, DUMMIES = X[:, 1], 1.0 * (np.arange(N) > 9), np.eye(3)[H]
+UNEQUAL = {"unequal": {"v": X[:, 2] + 2}}
+
+
+def residual(column, *others):
+    below = np.column_stack([np.ones(N), *others])
+    return column - below @ np.linalg.lstsq(below, column)[0]
+
+
+def written(columns, centred):
+    """Return a term from its columns by name, with the centred ones worked out in the test."""
+    Z = np.column_stack([np.ones(N), *columns.values()])
+    return {"groups": [Group("g", G, Z, ("Intercept", *columns), centred=np.column_stack(centred))]}
+
+
+# By a term's name, which is its columns' up to any "[": the data that it reads, and its kind.
+SOURCES = {
+    "Intercept": ("", "intercept"),
+    "x": ("x", "column"),
+    "v": ("v", "column"),
+    "I(x**2)": ("x", "other"),
+    "exp(x)": ("x", "other"),
+    "b": ("b", "factor"),
+    "h": ("h", "factor"),
+    "x:b": ("xb", "other"),
+}
 
 # The rows' parts, and the prior.
 CASES = {
@@ -43,7 +70,10 @@ CASES = {
     "unequal and serial": ({"unequal": {"v": X[:, 2]}, "times": TIMES, "series": H}, {}),
     "stated correlation": (
         {"groups": [SLOPES]},
-        {"sigma": 2.0, "priors": {SLOPES.cor: stats.beta(2, 4, -1, 2), "x": stats.norm(1, 2)}},
+        {
+            "sigma": 2.0,
+            "priors": {"cor(Intercept, x | g)": stats.beta(2, 4, -1, 2), "x": stats.norm(1, 2)},
+        },
     ),
     "stated variances": (
         {"groups": [Group("g", G)], "times": TIMES},
@@ -55,23 +85,74 @@ CASES = {
             }
         },
     ),
+    "a square, written first": (
+        written({"I(x**2)": x**2, "x": x}, [x**0, residual(x**2, x), residual(x)]),
+        {},
+    ),
+    "two functions": (
+        written(
+            {"I(x**2)": x**2, "exp(x)": np.exp(x / 3)},
+            [x**0, residual(x**2), residual(np.exp(x / 3), x**2)],
+        ),
+        {},
+    ),
+    "an interaction": (
+        written(
+            {"x": x, "b[T.1]": LATE, "x:b[T.1]": x * LATE},
+            [x**0, residual(x), residual(LATE), residual(x * LATE, x, LATE)],
+        ),
+        {},
+    ),
+    "a factor": (
+        written({"h[T.1]": DUMMIES[:, 1], "h[T.2]": DUMMIES[:, 2], "x": x}, [DUMMIES, residual(x)]),
+        {},
+    ),
+    "unequal, proper": (
+        {"groups": [SLOPES]} | UNEQUAL,
+        {"conjugate": (np.ones(3), ROOT), "noise": (2.0, 3.0)},
+    ),
+    "unequal, known sigma, proper": (
+        {"groups": [Group("g", G)]} | UNEQUAL,
+        {"conjugate": (np.ones(3), ROOT), "sigma": 1.5},
+    ),
+    "unequal, stated sigma": (
+        {"groups": [Group("g", G)]} | UNEQUAL,
+        {"priors": {"sigma": stats.halfnorm(0, 2)}},
+    ),
+    "unequal, standard errors": ({"groups": [Group("g", G)]} | UNEQUAL, {"se": True}),
+    "g-prior beside everything": (
+        {"groups": [SLOPES], "blocks": {"s(x)": BASIS}, "times": TIMES} | UNEQUAL,
+        {"g": 7.0, "noise": (2.0, 3.0)},
+    ),
+    "g-prior, fractional gaps": ({"times": TIMES * 0.7, "series": H}, {"g": 7.0}),
+    "whole gaps from fractional starts": ({"times": TIMES + H / 7, "series": H}, {}),
 }
 
 
-def hierarchy(rows, sigma=None, conjugate=None, noise=(0, 0), priors=None, ridge=False):
+def sources(columns):
+    terms = [column.partition("[")[0] for column in columns]
+    return [
+        Source(np.flatnonzero(np.equal(terms, term)), frozenset(SOURCES[term][0]), SOURCES[term][1])
+        for term in dict.fromkeys(terms)
+    ]
+
+
+def hierarchy(rows, sigma=None, conjugate=None, noise=(0, 0), **options):
     coef = CoefPrior(*conjugate, len(conjugate[1]) == 3) if conjugate else CoefPrior.flat(3)
-    base = Problem(X, Y, WEIGHTS, coef, sigma or NoisePrior(*noise))
+    base = Problem(X, Y, WEIGHTS, coef, 1.0 if "se" in options else sigma or NoisePrior(*noise))
     terms = [
-        GroupTerm(g.name, g.columns, g.Z, g.levels, np.unique(g.levels), g.correlated)
+        GroupTerm(
+            g.name, g.columns, g.Z, g.levels, np.unique(g.levels), g.correlated, sources(g.columns)
+        )
         for g in rows.groups
     ]
-    parts = rows.blocks, ridge, rows.unequal, rows.times, rows.series
-    return Hierarchy(base, NAMES, terms, *parts, priors or {})
+    errors = {"unequal": rows.unequal, "times": rows.times, "series": rows.series}
+    return Hierarchy(base, NAMES, terms, rows.blocks, **errors, **options)
 
 
 def stated(case):
     if case == "three columns":
-        term = GroupTerm("g", NAMES, X, G, range(5))
+        term = GroupTerm("g", NAMES, X, G, range(5), sources=sources(NAMES))
         priors = {"cor(x, v | g)": stats.beta(2, 3, -1, 2)}
         return dataclasses.replace(hierarchy(Rows(X)), groups=[term], priors=priors)
     return hierarchy(Rows(X, WEIGHTS, **CASES[case][0]), **CASES[case][1])
@@ -82,8 +163,14 @@ def evaluator(inputs, outputs):
         return pm.pytensorf.compile(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
 
 
+def log_jacobian_of(function, point):
+    """By central differences."""
+    steps = 1e-5 * np.eye(len(point))
+    return np.linalg.slogdet([(function(point + e) - function(point - e)) / 2e-5 for e in steps])[1]
+
+
 def unpack(model, vectors, hyper):
-    coef, *rest = np.split(vectors, np.cumsum(coordinates.linear_sizes(model))[:-1], axis=1)
+    coef, *rest = np.split(vectors, np.cumsum(model.linear_sizes)[:-1], axis=1)
     effects = [u.reshape(len(u), len(term.levels), -1) for term, u in zip(model.groups, rest)]
     repeated = {row: np.full(len(coef), value) for row, value in hyper.items()}
     return Parameters(coef, effects, rest[len(effects) :], repeated)
@@ -92,9 +179,15 @@ def unpack(model, vectors, hyper):
 @pytest.mark.parametrize("case", CASES)
 def test_the_log_joint_integrates_to_the_oracles(case, rng):
     """It is quadratic in the coefficients and effects, so a few values give its integral."""
-    model = stated(case)
-    hyper = {row: rng.uniform(max(low, -0.8), 0.7) + 0.1 for row, (low, _) in model.ranges.items()}
-    m = sum(coordinates.linear_sizes(model))
+    model, (parts, prior) = stated(case), CASES[case]
+    oracle = Oracle(Rows(X, WEIGHTS, **parts), Y, names=NAMES, step=3, **prior)
+    axes = np.array([rng.uniform(max(low, -0.4), 0.3) + 0.1 for low, _ in model.ranges.values()])
+
+    def summary_rows(axes):
+        return np.array(list(oracle.reported(dict(zip(model.ranges, axes))).values()))
+
+    hyper = dict(zip(model.ranges, summary_rows(axes)))
+    m = sum(model.linear_sizes)
     steps = np.vstack([np.zeros(m), np.eye(m)])
     points = (steps[:, None] + steps).reshape(-1, m)
     f = log_joint(model, unpack(model, points, hyper)).reshape(m + 1, m + 1)
@@ -102,9 +195,8 @@ def test_the_log_joint_integrates_to_the_oracles(case, rng):
     slope = f[0, 1:] - f[0, 0] + precision.diagonal() / 2
     peak = f[0, 0] + slope @ np.linalg.solve(precision, slope) / 2
     integral = peak - np.linalg.slogdet(precision / (2 * np.pi))[1] / 2
-    parts, prior = CASES[case]
-    oracle = Oracle(Rows(X, WEIGHTS, **parts), Y, names=NAMES, step=3, **prior)
-    assert integral == pytest.approx(oracle.log_joint(hyper), abs=1e-8)
+    wanted = oracle.log_joint(dict(zip(model.ranges, axes))) - log_jacobian_of(summary_rows, axes)
+    assert integral == pytest.approx(wanted, abs=1e-8)
 
 
 @pytest.mark.parametrize("case", [*CASES, "three columns"])
@@ -114,30 +206,24 @@ def test_the_model_to_extend_has_the_same_density(case, rng):
     labels = [*(term.label for term in model.groups), *model.blocks]
     names = ["coef", *(f"effects({label})" for label in labels), *model.ranges]
     outputs = built.replace_rvs_by_values([built[name] for name in names])
-    function = evaluator(built.value_vars, [built.logp(jacobian=False), *outputs])
+    flat = pt.concatenate([output.ravel() for output in outputs])
+    function = evaluator(built.value_vars, [built.logp(), flat])
     start = built.initial_point()
-    point = [rng.normal(0, 0.5, start[value.name].shape) for value in built.value_vars]
-    log_density, *values = function(*point)
-    at = dict(zip(names, values))
+    shapes = [start[value.name].shape for value in built.value_vars]
+    ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
 
-    # From the model's variables to the natural parameters.
-    jacobian = -np.log(2 * at["sigma"]) if model.known_sigma is None else 0.0
-    for term in model.groups:
-        R = np.eye(len(term.columns))
-        for row, (i, j) in term.correlations.items():
-            R[i, j] = R[j, i] = at[row]
-        sds = np.array([at[row] for row in term.sds])
-        jacobian += len(term.levels) * np.linalg.slogdet(R * np.outer(sds, sds))[1] / 2
+    def at(point):
+        return function(*map(np.reshape, np.split(point, ends[:-1]), shapes))
+
+    point = rng.normal(0, 0.5, ends[-1])
+    log_density, values = at(point)
+    vector, hyper = np.split(values, [sum(model.linear_sizes)])
+    natural = unpack(model, vector[None], dict(zip(model.ranges, hyper, strict=True)))
+    wanted = log_joint(model, natural)[0] + log_jacobian_of(lambda z: at(z)[1], point)
     if case == "three columns":
         # Its stated prior is a Potential, whose mean under LKJ is ¾ E[(1 + r)(1 − r)²] = 9 / 16.
-        jacobian += np.log(1 - R[0, 1:] ** 2).sum() / 2 + np.log(9 / 16)
-    jacobian += sum(Z.shape[1] * np.log(at[f"sd({name})"]) for name, Z in model.blocks.items())
-    if model.ridge:
-        jacobian += np.log(at["sd(slopes)"] / model.slope_units[1]).sum()
-
-    vector = np.concatenate([np.ravel(at[name]) for name in names[: 1 + len(labels)]])
-    natural = unpack(model, vector[None], {row: at[row] for row in model.ranges})
-    assert log_density == pytest.approx(log_joint(model, natural)[0] + jacobian, abs=1e-6)
+        wanted += np.log(9 / 16)
+    assert log_density == pytest.approx(wanted, abs=1e-6)
 
 
 def test_names_suit_arviz_and_nutpie():
@@ -158,16 +244,17 @@ def test_the_likelihood_can_be_left_out():
     assert not built.observed_RVs
 
 
-@pytest.mark.parametrize("case", ["three columns", "unequal and serial", "stated variances"])
+@pytest.mark.parametrize(
+    "case", ["three columns", "unequal and serial", "stated variances", "g-prior beside everything"]
+)
 def test_the_samplers_jacobian(case, rng):
-    model, z = stated(case), pt.dvector()
+    model, z = Centring(stated(case)).centred, pt.dvector()
     at, log_jacobian = coordinates.parameters(model, z)
     parts = [at.coef, *at.effects, *at.blocks, *at.hyper.values()]
     function = evaluator([z], [pt.concatenate([part.ravel() for part in parts]), log_jacobian])
-    point = rng.normal(size=len(model.ranges) + sum(coordinates.linear_sizes(model)))
-    steps = 1e-5 * np.eye(len(point))
-    slopes = [(function(point + e)[0] - function(point - e)[0]) / 2e-5 for e in steps]
-    assert function(point)[1] == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-6)
+    point = rng.normal(size=len(model.ranges) + sum(model.linear_sizes))
+    wanted = log_jacobian_of(lambda z: function(z)[0], point)
+    assert function(point)[1] == pytest.approx(wanted, abs=1e-6)
 
 
 @pytest.mark.parametrize(("k", "volume"), [(2, 2), (3, np.pi**2 / 2), (4, 32 * np.pi**2 / 27)])

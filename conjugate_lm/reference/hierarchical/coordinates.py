@@ -10,34 +10,26 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
-from conjugate_lm.reference.hierarchical import correlations, density
+from conjugate_lm.reference.hierarchical import correlations, dense, noise
 from conjugate_lm.reference.hierarchical.statement import RIDGE, Hierarchy, Parameters
 from conjugate_lm.reference.problem import Array
 
 
-def linear_sizes(model: Hierarchy) -> list[int]:
-    """Return the number of coefficients, then of each term's effects, then of each block's."""
-    effects = [len(term.levels) * len(term.columns) for term in model.groups]
-    return [len(model.names), *effects, *(Z.shape[1] for Z in model.blocks.values())]
-
-
 def parameters(model: Hierarchy, z: Any) -> tuple[Parameters, Any]:
-    """Return the parameters at the unbounded vector z, and the log Jacobian."""
+    """Return a centred model's parameters at the unbounded vector z, and the log Jacobian."""
     centre, basis, size = _rough_fit(model)
     count = len(model.ranges)
     hyper, roots, outer = _hyperparameters(model, z[:count], size)
-    sigma = density.noise_sd(model, hyper)
 
     # Least squares for (coef − centre) in `basis`, and for effects in units of their prior.
-    ends = np.cumsum(linear_sizes(model))
+    ends = np.cumsum(model.linear_sizes)
     spans = [slice(start, end) for start, end in zip([0, *ends], ends)]
-    rows = _whitened_rows(model, hyper, centre, basis) / sigma
-    columns = [rows[:, spans[0]]]
-    for span, root in zip(spans[1:], roots):
-        scaled = pt.dot(rows[:, span].reshape((-1, root.shape[0])), root)
-        columns.append(scaled.reshape((-1, span.stop - span.start)))
-    design = pt.concatenate(columns, axis=1)
-    held, mean = _coef_rows(model, sigma, hyper.get(RIDGE))
+    X, y = model.base.X, model.base.y
+    columns, rows = dense.whitened(model, hyper, roots, np.c_[X @ basis, y - X @ centre])
+    design = pt.concatenate([rows[:, :-1], *columns], axis=1)
+    held, mean = _coef_rows(model, noise.central_sigma(model, hyper), hyper.get(RIDGE))
+    if model.g and len(centre) > 1:
+        held = pt.dot(dense.zellner_root(model, hyper, model.g), np.eye(len(centre))[1:])
     prior = pt.dot(held, basis @ np.eye(len(centre), ends[-1]))
     precision = design.T @ design + prior.T @ prior + np.diag(np.arange(ends[-1]) >= ends[0])
     target = design.T @ rows[:, -1] + prior.T @ pt.dot(held, mean - centre)
@@ -61,10 +53,7 @@ def _hyperparameters(
 ) -> tuple[dict[str, Any], list[Any], Any]:
     """Return them by row, a root of each term's and block's covariance, and the log Jacobian."""
     units = {row: size * scale for row, scale in model.scales.items()} | {"sigma": size}
-    free_sigma = model.known_sigma is None and not {"sigma", "sigma2"} & set(model.priors)
-    means = {row: v.mean() * free_sigma for row, v in model.noise_columns.items()}
-    for row, v in model.noise_columns.items():
-        units[row] = 0.2 / np.sqrt(np.mean((v - means[row]) ** 2))
+    units |= {row: 0.2 / np.sqrt(np.mean(v**2)) for row, v in model.noise_columns.items()}
     hyper: dict[str, Any] = {}
     log_jacobian = 0.0
     for j, (row, limits) in enumerate(model.ranges.items()):
@@ -72,9 +61,7 @@ def _hyperparameters(
             limits = model.priors[row].support()
         elif row == "sigma" and "sigma2" in model.priors:
             limits = np.sqrt(model.priors["sigma2"].support())
-        # σ is measured at the middle of the data, where it hardly depends on log_sigma.
-        shift = sum(hyper[each] * mean for each, mean in means.items()) if row == "sigma" else 0
-        hyper[row], change = _constrained(z[j] - shift, *limits, unit=units.get(row, 1.0))
+        hyper[row], change = _constrained(z[j], *limits, unit=units.get(row, 1.0))
         log_jacobian += change
     roots = []
     for term in model.groups:
@@ -120,18 +107,3 @@ def _rough_fit(model: Hierarchy) -> tuple[Array, Array, float]:
     q, r = np.linalg.qr(np.vstack([X * scale[:, None], held]))
     basis = np.linalg.inv(r)
     return basis @ (q.T @ np.concatenate([y * scale, held @ mean])), basis, size
-
-
-def _whitened_rows(model: Hierarchy, hyper: dict[str, Any], centre: Array, basis: Array) -> Any:
-    """Return all columns and then the response, as rows with independent noise of sd σ."""
-    X, y = model.base.X, model.base.y
-    groups = [
-        (np.eye(len(term.levels))[term.index, :, None] * term.Z[:, None, :]).reshape(len(y), -1)
-        for term in model.groups
-    ]
-    rows = np.column_stack([X @ basis, *groups, *model.blocks.values(), y - X @ centre])
-    if model.times is None and not model.unequal:
-        return pt.as_tensor(np.linalg.qr(rows * np.sqrt(model.base.weights)[:, None], mode="r"))
-    sd, carry, previous = density.noise(model, hyper)
-    innovations = rows if carry is None else rows - carry[:, None] * rows[previous]
-    return innovations / sd[:, None]

@@ -42,6 +42,12 @@ def matrix(term: GroupTerm, hyper: Mapping[str, Any]) -> Any:
     return R
 
 
+def covariance_root(term: GroupTerm, hyper: Mapping[str, Any]) -> Any:
+    """Return the lower Cholesky factor of sd R sd."""
+    sd = pt.stack([hyper[row] for row in term.sds])
+    return sd[:, None] * pt.linalg.cholesky(matrix(term, hyper))
+
+
 def log_constant(term: GroupTerm, priors: Mapping[str, Any]) -> float:
     """Return the log of what normalises LKJ(1) times the stated priors.
 

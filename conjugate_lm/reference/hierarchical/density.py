@@ -7,7 +7,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from conjugate_lm.reference.hierarchical import correlations
+from conjugate_lm.reference.hierarchical import correlations, dense, noise
+from conjugate_lm.reference.hierarchical.centring import Centring
 from conjugate_lm.reference.hierarchical.priors import log_density
 from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupTerm, Hierarchy, Parameters
 from conjugate_lm.reference.model import variance_kernel
@@ -18,8 +19,9 @@ from conjugate_lm.reference.quiet import quietly
 def log_joint(model: Hierarchy, draws: Parameters) -> Array:
     """Return log p(y, parameters) along the leading axis of `draws`.
 
-    It is a density in σ and the sds, not in their squares. Flat directions, the flat prior of
-    log_sigma and an improper prior on σ² have constant 1. Every other constant is included.
+    They belong to the columns as written. It is a density in σ and the sds, not in their squares.
+    Flat directions, the flat prior of log_sigma and an improper prior on σ² have constant 1. Every
+    other constant is included.
     """
     rows = list(model.ranges)
     symbols = Parameters(
@@ -33,26 +35,23 @@ def log_joint(model: Hierarchy, draws: Parameters) -> Array:
         return [values.coef, *values.effects, *values.blocks, *(values.hyper[row] for row in rows)]
 
     with quietly():
-        density = pm.pytensorf.compile(flat(symbols), total(model, symbols), mode="FAST_COMPILE")
+        centring = Centring(model)
+        at, log_jacobian = centring.to_centred(symbols)
+        value = total(centring.centred, at) + log_jacobian
+        density = pm.pytensorf.compile(flat(symbols), value, mode="FAST_COMPILE")
         return np.array([density(*point) for point in zip(*flat(draws), strict=True)])
 
 
 def total(model: Hierarchy, at: Parameters) -> Any:
-    """Return the log joint of symbolic parameters."""
-    sigma = noise_sd(model, at.hyper)
-    mean, sd = row_distribution(model, line(model, at), sigma, at.hyper)
-    terms = [_normal(model.base.y, mean, sd), coef_prior(model, at.coef, sigma, at.hyper)]
+    """Return the log joint of a centred model's symbolic parameters."""
+    mean, sd = noise.row_distribution(model, line(model, at), at.hyper)
+    terms = [_normal(model.base.y, mean, sd), coef_prior(model, at.coef, at.hyper)]
     for term, effects in zip(model.groups, at.effects):
         terms.append(_effects_prior(term, effects, at.hyper))
         terms.append(correlations.log_constant(term, model.priors))
     for name, coefficients in zip(model.blocks, at.blocks):
         terms.append(_normal(coefficients, np.float64(0), at.hyper[f"sd({name})"]))
-    return sum(terms) + sum(_hyperprior(model, row, at.hyper[row], sigma) for row in model.ranges)
-
-
-def noise_sd(model: Hierarchy, hyper: Mapping[str, Any]) -> Any:
-    """Return σ, known or not."""
-    return hyper["sigma"] if model.known_sigma is None else np.float64(model.known_sigma)
+    return sum(terms) + sum(_hyperprior(model, row, at.hyper) for row in model.ranges)
 
 
 def line(model: Hierarchy, at: Parameters) -> Any:
@@ -65,40 +64,12 @@ def line(model: Hierarchy, at: Parameters) -> Any:
     return mean
 
 
-def relative_sd(model: Hierarchy, hyper: Mapping[str, Any]) -> Any:
-    """Return what the weights and unequal errors multiply σ by, in each row."""
-    sd = pt.as_tensor(1 / np.sqrt(model.base.weights))
-    for row, column in model.noise_columns.items():
-        sd *= pt.exp(hyper[row] * column)
-    return sd
-
-
-def noise(model: Hierarchy, hyper: Mapping[str, Any]) -> tuple[Any, Any, Any]:
-    """Return sd, carry and previous: error i is N(carry[i] · error[previous[i]], σ² sd[i]²).
-
-    The last two are None for independent errors.
-    """
-    sd = relative_sd(model, hyper)
-    if model.times is None:
-        return sd, None, None
-    (previous, gap), rho = model.predecessors(), hyper["ar1"]
-    correlation = rho ** np.maximum(gap, 1) * (gap > 0)
-    innovation = pt.sqrt((1 - correlation**2) / (1 - rho**2))
-    return sd * innovation, correlation * sd / sd[previous], previous
-
-
-def row_distribution(
-    model: Hierarchy, mean: Any, sigma: Any, hyper: Mapping[str, Any]
-) -> tuple[Any, Any]:
-    """Return the mean and sd of each response, given the one before it in its series."""
-    sd, carry, previous = noise(model, hyper)
-    if carry is not None:
-        mean = mean + carry * (model.base.y - mean)[previous]
-    return mean, sigma * sd
-
-
-def coef_prior(model: Hierarchy, coef: Any, sigma: Any, hyper: Mapping[str, Any]) -> Any:
+def coef_prior(model: Hierarchy, coef: Any, hyper: Mapping[str, Any]) -> Any:
     """Return the log prior density of the coefficients, in the data's units."""
+    if model.g and len(model.names) > 1:
+        root = dense.zellner_root(model, hyper, model.g)
+        log_volume = pt.log(pt.abs(pt.diagonal(root))).sum()
+        return _normal(pt.dot(root, coef[1:]), np.float64(0), np.float64(1)) + log_volume
     if model.ridge:
         return _normal(coef[1:], np.float64(0), hyper[RIDGE] / model.slope_units[1])
     if model.normals:
@@ -108,6 +79,7 @@ def coef_prior(model: Hierarchy, coef: Any, sigma: Any, hyper: Mapping[str, Any]
     if not len(prior.root):
         return np.float64(0)
     log_volume = np.log(np.abs(np.linalg.qr(prior.root.T, mode="r").diagonal())).sum()
+    sigma = noise.central_sigma(model, hyper)
     return _normal(pt.dot(prior.root, coef - prior.mean), np.float64(0), sigma) + log_volume
 
 
@@ -127,13 +99,16 @@ def _effects_prior(term: GroupTerm, effects: Any, hyper: Mapping[str, Any]) -> A
     return pm.logp(unit, effects / sd).sum() - len(term.levels) * pt.log(sd).sum()
 
 
-def _hyperprior(model: Hierarchy, row: str, value: Any, sigma: Any) -> Any:
+def _hyperprior(model: Hierarchy, row: str, hyper: Mapping[str, Any]) -> Any:
+    value = hyper[row]
     if row in model.priors:
         return log_density(model.priors[row], value)
     if row in model.scales:
-        return pm.logp(pm.HalfCauchy.dist(sigma * model.scales[row]), value)
+        return pm.logp(
+            pm.HalfCauchy.dist(noise.central_sigma(model, hyper) * model.scales[row]), value
+        )
     if row == "ar1":
-        return pt.log(0.75 * (1 - value**2))
+        return pt.log(1.5 / np.ptp(model.ranges[row]) * (1 - value**2))
     if row == "sigma" and "sigma2" in model.priors:
         return log_density(model.priors["sigma2"], value**2) + pt.log(2 * value)
     if row == "sigma" and isinstance(model.base.noise, NoisePrior):

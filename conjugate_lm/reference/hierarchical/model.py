@@ -7,7 +7,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import stats
 
-from conjugate_lm.reference.hierarchical import correlations, density
+from conjugate_lm.reference.hierarchical import correlations, density, noise
+from conjugate_lm.reference.hierarchical.centring import Centring
 from conjugate_lm.reference.hierarchical.priors import log_density, variable
 from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupTerm, Hierarchy, Parameters
 from conjugate_lm.reference.model import add_coef, add_sigma, whitened
@@ -20,29 +21,30 @@ def build(model: Hierarchy, likelihood: bool = True) -> Any:
     A term's effects are "effects(Intercept, x | g)" or "effects(s(x))", made from standard normals
     "z(...)". With AR(1) errors, each y is stated given the observed one before it. Without the
     likelihood, "mu" is each row's mean, and "noise_sd" the sd of its error or innovation.
+    Where a prior belongs to centred columns, such as "sd(centred x | g)" or "centred_sigma", that
+    is the free variable, and the summary's rows follow from it.
     """
+    centring = Centring(model)
     with quietly(), pm.Model(coords={"coefficient": list(model.names)}, model=None) as result:
-        sigma = _sigma(model)
-        hyper = {}
-        for row, scale in model.scales.items():
-            hyper[row] = _stated_or(model, row, pm.HalfCauchy, sigma * scale)
-        for row in model.noise_columns:
-            hyper[row] = _stated_or(model, row, pm.Flat)
-        if model.times is not None:
-            hyper["ar1"] = variable("ar1", model.priors.get("ar1", stats.beta(2, 2, -1, 2)))
-        coef = _ridge_coef(model, hyper[RIDGE]) if model.ridge else _coef(model, sigma)
-        effects = [_group_effects(model, term, hyper) for term in model.groups]
-        blocks = []
-        for name, Z in model.blocks.items():
-            z = pm.Normal(allowed(f"z({name})"), shape=Z.shape[1])
-            blocks.append(pm.Deterministic(allowed(f"effects({name})"), hyper[f"sd({name})"] * z))
-        mean = density.line(model, Parameters(coef, effects, blocks, hyper))
+        centred = centring.centred
+        at = _parameters(centred, "centred_sigma" if centring.moves_sigma else "sigma")
+        written = centring.to_written(at)
+        for row, value in written.hyper.items():
+            if allowed(row) not in result.named_vars:
+                pm.Deterministic(allowed(row), value)
+        if centring.moves_sigma:
+            pm.Deterministic("sigma2", written.hyper["sigma"] ** 2)
+        effects = [
+            pm.Deterministic(allowed(f"effects({term.label})"), values, dims=_dims(term))
+            for term, values in zip(model.groups, written.effects)
+        ]
+        mean = density.line(model, written._replace(effects=effects))
         if likelihood:
-            mean, sd = density.row_distribution(model, mean, sigma, hyper)
+            mean, sd = noise.row_distribution(centred, mean, at.hyper)
             pm.Normal("y", mean, sd, observed=model.base.y.copy())
         else:
             pm.Deterministic("mu", mean)
-            pm.Deterministic("noise_sd", sigma * density.relative_sd(model, hyper))
+            pm.Deterministic("noise_sd", at.hyper["sigma"] * noise.relative_sd(centred, at.hyper))
     return result
 
 
@@ -51,29 +53,56 @@ def allowed(name: str) -> str:
     return name.replace("/", "÷")
 
 
+def _parameters(model: Hierarchy, sigma_name: str) -> Parameters:
+    """Add a centred model's priors to the open model."""
+    hyper = {"sigma": _sigma(model, sigma_name)}
+    for row in model.noise_columns:
+        hyper[row] = _stated_or(model, row, pm.Flat)
+    central = noise.central_sigma(model, hyper)
+    for row, scale in model.scales.items():
+        hyper[row] = _stated_or(model, row, pm.HalfCauchy, central * scale)
+    if model.times is not None:
+        hyper["ar1"] = _ar1(model)
+    effects = [_group_effects(model, term, hyper) for term in model.groups]
+    blocks = []
+    for name, Z in model.blocks.items():
+        z = pm.Normal(allowed(f"z({name})"), shape=Z.shape[1])
+        blocks.append(pm.Deterministic(allowed(f"effects({name})"), hyper[f"sd({name})"] * z))
+    coef = _ridge_coef(model, hyper[RIDGE]) if model.ridge else _coef(model, hyper)
+    return Parameters(coef, effects, blocks, hyper)
+
+
 def _stated_or(model: Hierarchy, row: str, default: Any, *arguments: Any) -> Any:
     if row in model.priors:
         return variable(allowed(row), model.priors[row])
     return default(allowed(row), *arguments)
 
 
-def _sigma(model: Hierarchy) -> Any:
+def _sigma(model: Hierarchy, name: str) -> Any:
     if "sigma" in model.priors:
         return variable("sigma", model.priors["sigma"])
     if "sigma2" in model.priors:
         return pm.Deterministic("sigma", pt.sqrt(variable("sigma2", model.priors["sigma2"])))
-    return add_sigma(model.base.noise)
+    return add_sigma(model.base.noise, name)
 
 
-def _coef(model: Hierarchy, sigma: Any) -> Any:
-    prior = model.base.coef
+def _ar1(model: Hierarchy) -> Any:
+    if "ar1" in model.priors or model.ranges["ar1"][0] < 0:
+        return variable("ar1", model.priors.get("ar1", stats.beta(2, 2, -1, 2)))
+    rho = pm.Uniform("ar1", np.float64(0), np.float64(1))
+    pm.Potential("prior_ar1", pt.log(1.5 * (1 - rho**2)))
+    return rho
+
+
+def _coef(model: Hierarchy, hyper: dict[str, Any]) -> Any:
+    prior, sigma = model.base.coef, noise.central_sigma(model, hyper)
     if len(model.normals) == len(model.names):
         mean, sd = np.transpose(list(model.normals.values()))
         return pm.Normal("coef", mean, sd, dims="coefficient")
     # Stated normals may be all that determines a coefficient, and whitening leaves them out.
     coef = add_coef(prior, sigma, None if model.normals else whitened(model.base))
-    if not prior.proper and (model.normals or len(prior.root)):
-        pm.Potential("coef_prior", density.coef_prior(model, coef, sigma, {}))
+    if not prior.proper and (model.g or model.normals or len(prior.root)):
+        pm.Potential("coef_prior", density.coef_prior(model, coef, hyper))
     return coef
 
 
@@ -84,23 +113,30 @@ def _ridge_coef(model: Hierarchy, sd: Any) -> Any:
     return pm.Deterministic("coef", pt.concatenate([intercept[None], slopes]), dims="coefficient")
 
 
-def _group_effects(model: Hierarchy, term: GroupTerm, hyper: dict[str, Any]) -> Any:
+def _dims(term: GroupTerm) -> tuple[str, ...]:
+    """Add the coordinates of a term's effects to the open model, and return their names."""
     axes = f"level({term.group})", f"term({term.label})"
     # nutpie reads a comma in a dimension's name as two dimensions.
     dims = tuple(allowed(axis).replace(",", ";") for axis in axes)
     pm.modelcontext(None).add_coords(dict(zip(dims, [list(term.levels), list(term.columns)])))
-    z = pm.Normal(allowed(f"z({term.label})"), dims=dims)
+    return dims
+
+
+def _group_effects(model: Hierarchy, term: GroupTerm, hyper: dict[str, Any]) -> Any:
+    """Return the effects, and add any correlations to `hyper`."""
+    z = pm.Normal(allowed(f"z({term.label})"), dims=_dims(term))
     if term.correlations:
-        z = pt.dot(z, _correlation_factor(model, term).T)
-    sd = pt.stack([hyper[row] for row in term.sds])
-    return pm.Deterministic(allowed(f"effects({term.label})"), z * sd, dims=dims)
+        factor, values = _correlations(model, term)
+        hyper |= values
+        z = pt.dot(z, factor.T)
+    return z * pt.stack([hyper[row] for row in term.sds])
 
 
-def _correlation_factor(model: Hierarchy, term: GroupTerm) -> Any:
+def _correlations(model: Hierarchy, term: GroupTerm) -> tuple[Any, dict[str, Any]]:
     if len(term.columns) == 2:
         (row,) = term.correlations
         only = _stated_or(model, row, pm.Uniform, np.float64(-1), np.float64(1))
-        return correlations.from_partials(term, {row: only})[0]
+        return correlations.from_partials(term, {row: only})
     partials = {
         row: variable(allowed(f"partial_{row}"), stats.beta(b, b, -1, 2))
         for row, b in correlations.beta_shapes(term).items()
@@ -110,4 +146,4 @@ def _correlation_factor(model: Hierarchy, term: GroupTerm) -> Any:
         pm.Deterministic(allowed(row), value)
         if row in model.priors:
             pm.Potential(allowed(f"prior_{row}"), log_density(model.priors[row], value))
-    return factor
+    return factor, values

@@ -7,6 +7,7 @@ import pymc as pm
 
 from conjugate_lm.reference import nuts
 from conjugate_lm.reference.hierarchical import coordinates
+from conjugate_lm.reference.hierarchical.centring import Centring
 from conjugate_lm.reference.hierarchical.density import total
 from conjugate_lm.reference.hierarchical.statement import Hierarchy, Parameters
 from conjugate_lm.reference.problem import Array
@@ -24,7 +25,7 @@ class Chains(NamedTuple):
 
 def refusal(model: Hierarchy) -> str | None:
     """Return why `Sampler` cannot take this model, or None if it can."""
-    size = sum(coordinates.linear_sizes(model))
+    size = sum(model.linear_sizes)
     if size > MOST_COLUMNS:
         return f"MCMC takes at most {MOST_COLUMNS} coefficients and effects, and there are {size}."
     for term in model.groups:
@@ -40,12 +41,15 @@ class Sampler:
     def __init__(self, model: Hierarchy) -> None:
         if reason := refusal(model):
             raise ValueError(reason)
-        self._model = model
-        size = len(model.ranges) + sum(coordinates.linear_sizes(model))
+        self._model, centring = model, Centring(model)
+        size = len(model.ranges) + sum(model.linear_sizes)
         with quietly():
             with pm.Model(model=None) as graph:
-                at, log_jacobian = coordinates.parameters(model, pm.Flat("z", shape=size))
-                pm.Potential("density", total(model, at) + log_jacobian)
+                at, log_jacobian = coordinates.parameters(
+                    centring.centred, pm.Flat("z", shape=size)
+                )
+                pm.Potential("density", total(centring.centred, at) + log_jacobian)
+                at = centring.to_written(at)
                 pm.Deterministic("coef", at.coef)
                 for j, values in enumerate([*at.effects, *at.blocks]):
                     pm.Deterministic(f"effects{j}", values)
@@ -73,7 +77,8 @@ def observed_again(
     for Z, coefficients in zip(model.blocks.values(), draws.blocks):
         mean += coefficients @ Z[rows].T
     hyper = {row: values[..., None] for row, values in draws.hyper.items()}
-    sd = hyper.get("sigma", model.known_sigma) / np.sqrt(model.base.weights[rows])
-    for row, column in model.noise_columns.items():
-        sd = sd * np.exp(hyper[row] * column[rows])
+    # At a far origin σ is tiny and its factor huge, or the reverse.
+    log_sd = np.log(hyper.get("sigma", model.known_sigma))
+    log_sd = log_sd + sum(hyper[row] * column[rows] for row, column in model.noise_columns.items())
+    sd = np.exp(log_sd) / np.sqrt(model.base.weights[rows])
     return rng.normal(mean, sd / np.sqrt(1 - hyper.get("ar1", 0) ** 2))

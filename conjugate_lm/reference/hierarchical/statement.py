@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,23 @@ from conjugate_lm.reference.problem import Array, NoisePrior, Problem
 RIDGE = "sd(slopes)"
 
 
+class Source(NamedTuple):
+    """A term before the bar: its columns of Z, and the data columns that it reads.
+
+    A "column" is a bare numeric one, and a "factor" is a main effect of labels.
+    """
+
+    positions: Sequence[int]
+    reads: frozenset[str]
+    kind: Literal["intercept", "column", "factor", "other"]
+
+
 @dataclass(frozen=True)
 class GroupTerm:
-    """Row i gains Z[i] @ effects[index[i]]. Each level's effects are N(0, sd R sd)."""
+    """Row i gains Z[i] @ effects[index[i]]. Each level's effects are N(0, sd R sd).
+
+    Z holds the columns as written, and `sources` says how they were written, in order.
+    """
 
     group: str
     columns: Sequence[str]
@@ -22,6 +36,7 @@ class GroupTerm:
     index: np.ndarray  # (n,), positions in `levels`
     levels: Sequence[Any]
     correlated: bool = True
+    sources: Sequence[Source] = ()
 
     @property
     def label(self) -> str:
@@ -53,10 +68,10 @@ class Hierarchy:
     """`base` with further parts. `names` are its coefficients.
 
     `blocks` maps a name to an (n, q) matrix whose coefficients are N(0, sd(name)²). `ridge` gives
-    such a prior to the standardised slopes. `unequal` maps a name to a column in which log σ is
-    linear. `times` are whole numbers, and make the errors AR(1) within each of `series`. `priors`
-    holds frozen scipy distributions by row of the summary, or for "sigma2". The default priors
-    take their scales from the `first` rows, or from all.
+    such a prior to the standardised slopes, and `g` gives the slopes Zellner's. `unequal` maps a
+    name to a column in which log σ is linear. With `se`, the known σ holds at the mean of those
+    columns. `times` are in steps, and make the errors AR(1) within each of `series`. `priors` holds
+    frozen scipy distributions by row of the summary, or for "sigma2".
     """
 
     base: Problem
@@ -68,7 +83,8 @@ class Hierarchy:
     times: np.ndarray | None = None
     series: np.ndarray | None = None
     priors: Mapping[str, Any] = field(default_factory=dict)
-    first: int | None = None
+    g: float | None = None
+    se: bool = False
 
     def __post_init__(self) -> None:
         ranges = self.ranges | dict.fromkeys(self.names, (-np.inf, np.inf))
@@ -81,8 +97,14 @@ class Hierarchy:
                 raise ValueError(f"The prior for {row!r} must lie within {ranges[row]}.")
             if row in self.names and prior.dist.name != "norm":
                 raise ValueError(f"The prior for the coefficient {row!r} must be normal.")
-        if self.ridge + bool(self.normals) + bool(len(self.base.coef.root)) > 1:
-            raise ValueError("Give the coefficients one kind of prior: ridge, normal or conjugate.")
+        if self.ridge + bool(self.g) + bool(self.normals) + bool(len(self.base.coef.root)) > 1:
+            raise ValueError("Give the coefficients one prior: ridge, g, normal or conjugate.")
+
+    @property
+    def linear_sizes(self) -> list[int]:
+        """The number of coefficients, then of each term's effects, then of each block's."""
+        effects = [len(term.levels) * len(term.columns) for term in self.groups]
+        return [len(self.names), *effects, *(Z.shape[1] for Z in self.blocks.values())]
 
     @property
     def known_sigma(self) -> float | None:
@@ -95,28 +117,27 @@ class Hierarchy:
         ranges |= {row: (-1.0, 1.0) for term in self.groups for row in term.correlations}
         ranges |= dict.fromkeys(self.noise_columns, (-np.inf, np.inf))
         if self.times is not None:
-            ranges["ar1"] = (-1.0, 1.0)
+            # A negative number has no fractional powers.
+            ranges["ar1"] = (0.0 if (self.predecessors()[1] % 1).any() else -1.0, 1.0)
         if self.known_sigma is None:
             ranges["sigma"] = (0.0, np.inf)
         return ranges
 
     @property
     def scales(self) -> dict[str, float]:
-        """For each sd, the scale of the default half-Cauchy prior on its ratio to σ."""
+        """For each sd, the scale of a half-Cauchy prior on its ratio to the central σ."""
         squares = {row: z**2 for term in self.groups for row, z in zip(term.sds, term.Z.T)}
         squares |= {f"sd({name})": (Z**2).sum(axis=1) for name, Z in self.blocks.items()}
         if self.ridge:
             mean, sd = self.slope_units
             squares[RIDGE] = (((self.base.X[:, 1:] - mean) / sd) ** 2).sum(axis=1)
-        sizes = {row: (self.base.weights * each)[: self.first] for row, each in squares.items()}
-        return {row: each.mean() ** -0.5 for row, each in sizes.items()}
+        typical = np.median(1 / np.sqrt(self.base.weights))
+        return {row: typical / np.sqrt(each.mean()) for row, each in squares.items()}
 
     @property
     def slope_units(self) -> tuple[Array, Array]:
-        """The weighted mean and sd of each column but the intercept."""
-        columns, weights = self.base.X[: self.first, 1:], self.base.weights[: self.first]
-        mean = np.average(columns, axis=0, weights=weights)
-        return mean, np.sqrt(np.average((columns - mean) ** 2, axis=0, weights=weights))
+        """The mean and sd of each column but the intercept."""
+        return self.base.X[:, 1:].mean(axis=0), self.base.X[:, 1:].std(axis=0)
 
     @property
     def normals(self) -> dict[int, tuple[float, float]]:
@@ -126,14 +147,18 @@ class Hierarchy:
 
     @property
     def noise_columns(self) -> dict[str, Array]:
-        return {f"log_sigma({name})": np.asarray(v, float) for name, v in self.unequal.items()}
+        """The unequal columns by row of the summary, measured from where σ holds."""
+        return {f"log_sigma({name})": v - v.mean() * self.se for name, v in self.unequal.items()}
 
     def predecessors(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the row before each in its series, and the gap. A first row is its own."""
-        times = np.asarray(self.times, dtype=np.int64)
+        times = np.asarray(self.times, dtype=float)
         series = np.zeros(len(times)) if self.series is None else np.asarray(self.series)
         order = np.lexsort((times, series))
         follows = series[order[1:]] == series[order[:-1]]
         previous = np.arange(len(times))
         previous[order[1:][follows]] = order[:-1][follows]
-        return previous, times - times[previous]
+        gaps = times - times[previous]
+        # Series that start between steps leave rounding in their whole gaps.
+        whole = np.abs(gaps - gaps.round()) <= 4 * np.spacing(np.abs(times).max())
+        return previous, gaps.round().astype(np.int64) if whole.all() else gaps
