@@ -174,7 +174,7 @@ class Oracle:
         table = {name: Summary(*row) for name, row in zip(self.names, zip(*columns))}
         hyper = [row for row in self.ranges if row != "sigma"] + ["sigma"] * (self.sigma is None)
         for row in hyper:
-            table[row] = Summary(*self.moments(row), *(self.quantile(row, q) for q in tails))
+            table[row] = Summary(*self.moments(row), *self.quantiles(row, tails))
         return table
 
     @cached_property
@@ -229,14 +229,22 @@ class Oracle:
             shape = self.df / 2
             first = np.sqrt(self.scale2 * shape) / special.poch(shape - 0.5, 0.5)
             variance = self.scale2 * shape / (shape - 1) - first**2 if shape > 1 else np.inf
-        mean = _moment(self.weights, self.far & (value > 0), value * first)
+        # Far from the data, sigma may grow faster along log_sigma than the weights fall.
+        far = self.far | ((row == "sigma") & (self.weights < self._negligible))
+        mean = _moment(self.weights, far & (value > 0), value * first)
+        if np.isinf(mean):
+            return np.inf, np.inf
         squares = value**2 * variance + (value * first - mean) ** 2
-        return float(mean), float(np.sqrt(_moment(self.weights, self.far, squares)))
+        return float(mean), float(np.sqrt(_moment(self.weights, far, squares)))
 
-    def quantile(self, row, q):
-        """Return a quantile of a hyperparameter or of sigma."""
+    def quantiles(self, row, levels):
+        """Return some quantiles of a hyperparameter or of sigma."""
         if row in self._derived(self._values(self.nodes[:1])):
-            return self._derived_quantile(row, q)
+            return self._derived_quantiles(row, levels)
+        return [self._quantile(row, q) for q in levels]
+
+    def _quantile(self, row, q):
+        """Return a quantile of an axis, or of σ."""
         if row not in self.ranges:
             shape, size = self.df / 2, self.weights @ np.log(self.scale2) / 2
 
@@ -506,7 +514,7 @@ class Oracle:
             h, log_jacobian = self._natural(batch)
             log_evidence, scale2, variances = self._solve(h)
             sds = [scale2 * (h[row] / h["unit"]) ** 2 for row in self.scales]
-            sds += [scale2 * np.exp(np.minimum(-2 * self._rise(h), 70))] * bool(self.rows.unequal)
+            sds += [scale2 * np.exp(np.clip(-2 * self._rise(h), -70, 70))] * bool(self.rows.unequal)
             log_joint = log_evidence + self._log_prior(h) + log_jacobian
             results.append((log_joint, scale2, np.column_stack([variances, scale2, *sds])))
         return [np.concatenate(each) for each in zip(*results)]
@@ -571,7 +579,7 @@ class Oracle:
         loc, scale = (np.concatenate(each) for each in zip(*results))
         return Mixture(self.weights, self.far, self.df, loc, scale)
 
-    def _derived_quantile(self, row, q):
+    def _derived_quantiles(self, row, levels):
         """Cut each node's cell into slices across the axis that moves the row most."""
         is_cor = row.startswith("cor(")
         with_sigma = self._times_sigma(row)
@@ -599,8 +607,10 @@ class Oracle:
         order = np.argsort(ends)
         ends, density = ends[order], np.append(height, -height)[order].cumsum()
         cdf = np.append(0, np.cumsum(density[:-1] * np.diff(ends))) / mass.sum()
-        found = _root(lambda x: shares @ np.interp(x - offsets, ends, cdf) - q)
-        return float(np.tanh(found) if is_cor else np.exp(found))
+        found = [
+            _root(lambda x, q=q: shares @ np.interp(x - offsets, ends, cdf) - q) for q in levels
+        ]
+        return np.tanh(found) if is_cor else np.exp(found)
 
     def _between(self, values, along, places):
         """Interpolate values at some places beside each node, through its four neighbours."""

@@ -93,7 +93,7 @@ def test_sleepstudy_with_correlated_slopes(origin):
     assert_rows(oracle, {"x1": (10.4673, 1.6132), "sd(t | g)": (6.085, 1.314)}, within=1e-3)
     assert oracle.moments("sigma")[0] == pytest.approx(25.796, abs=1e-3)
     if not origin:
-        expected = {"sd(Intercept | g)": (28.59, 6.98), "cor(Intercept, t | g)": (-0.035, 0.299)}
+        expected = {"sd(Intercept | g)": (28.59, 6.98), "cor(Intercept, t | g)": (-0.036, 0.299)}
         assert_rows(oracle, expected, within=2e-3)
 
 

@@ -25,6 +25,9 @@ def _panel() -> pd.DataFrame:
 
 
 PANEL = _panel()
+_YEARS = PANEL.assign(year=2000 + 3 * PANEL["x"], f=np.array(list("abcab"))[PANEL["h"]])
+_UNEQUAL = clm.errors.unequal("x")
+_NORMAL = {"Intercept": (0, 9), "x": (1, 2)}
 _STATED = {
     "x": stats.norm(0, 0.5),
     "sigma": stats.halfcauchy(0, 2.5),
@@ -46,7 +49,7 @@ PARTS = {
     "correlated slopes": _fit("y ~ x + (1 + x | g)"),
     "nested": _fit("y ~ x + (1 | g/half)"),
     "crossed": _fit("y ~ x + (1 | g) + (1 | h)", weights="w"),
-    "unequal": _fit("y ~ x", errors=clm.errors.unequal("x")),
+    "unequal": _fit("y ~ x", errors=_UNEQUAL),
     "ar1": _fit("y ~ x", errors=clm.errors.ar1("t", by="half")),
     "dict priors": _fit("y ~ x + (1 | g)", prior=_STATED),
     "ridge": _fit("y ~ x * v + C(h)", prior=clm.priors.ridge(), weights="w"),
@@ -55,11 +58,9 @@ PARTS = {
 COMBINED = {
     "three correlated effects": _fit("y ~ x + (1 + x + half | g)"),
     "independent slopes, g-prior": _fit("y ~ x + (x || g)", prior=clm.priors.g(5)),
-    "proper normal prior": _fit(
-        "y ~ x + (1 | g)", prior=clm.priors.normal({"Intercept": (0, 9), "x": (1, 2)}, (2, 4))
-    ),
+    "proper normal prior": _fit("y ~ x + (1 | g)", prior=clm.priors.normal(_NORMAL, (2, 4))),
     "groups, ar1, unequal and weights": _fit(
-        "y ~ x + (1 | g)", errors=[clm.errors.ar1("t", "g"), clm.errors.unequal("x")], weights="w"
+        "y ~ x + (1 | g)", errors=[clm.errors.ar1("t", "g"), _UNEQUAL], weights="w"
     ),
     "nested, crossed and dict priors": _fit("y ~ x + (1 | g/half) + (1 | h)", prior=_STATED),
     "ridge, s(x) and se=": _fit("y ~ x + s(v)", prior=clm.priors.ridge(), se="se"),
@@ -74,10 +75,41 @@ COMBINED = {
     "updated: slopes and s(x)": _updated("y ~ s(v) + (0 + center(x) | g)", weights="w"),
     "updated: ridge": _updated("y ~ x * v", prior=clm.priors.ridge()),
 }
+# Each default prior, where the way that the data is written could reach it.
+DEFAULTS = {
+    "slopes on years": _fit("y ~ year + (1 + year | g)", _YEARS, weights="w"),
+    "slopes on years, dict prior": _fit(
+        "y ~ year + (1 + year | g)", _YEARS, prior={"sd(year | g)": stats.halfnorm(0, 1)}
+    ),
+    "a factor's effects": _fit("y ~ f + (1 + f | g)", _YEARS),
+    "a square's effects": _fit("y ~ x + (1 + I(x**2) + x | g)"),
+    "an interaction's effects": _fit("y ~ x + (1 + x + x:C(half) | g)"),
+    "unequal over years": _fit("y ~ year + (1 | g)", _YEARS, errors=clm.errors.unequal("year")),
+    "unequal and se=": _fit("y ~ x + (1 | g)", errors=_UNEQUAL, se="se"),
+    "unequal, sigma= and a normal prior": _fit(
+        "y ~ x + (1 | g)", errors=_UNEQUAL, sigma=1.5, prior=clm.priors.normal(_NORMAL)
+    ),
+    "unequal and a normal prior": _fit(
+        "y ~ x + (1 | g)", errors=_UNEQUAL, prior=clm.priors.normal(_NORMAL, (2, 4))
+    ),
+    "unequal and dict priors": _fit("y ~ x + (1 | g) + (1 | h)", errors=_UNEQUAL, prior=_STATED),
+    "g-prior, crossed and s(x)": _fit(
+        "y ~ x + s(v, k=6) + (1 | g) + (1 | h)", prior=clm.priors.g(), weights="w"
+    ),
+    "g-prior, groups, unequal and fractional gaps": _fit(
+        "y ~ x + half + (1 | g)",
+        errors=[clm.errors.ar1("t", "half", step=1.5), _UNEQUAL],
+        prior=clm.priors.g(5, noise=(2, 4)),
+    ),
+}
+CASES = PARTS | COMBINED | DEFAULTS
 # Each takes half a minute to compile, so these few hold every part between them.
 _SAMPLED = [
     "random intercepts, 3 groups",
-    "correlated slopes",
+    "slopes on years",
+    "a factor's effects",
+    "unequal over years",
+    "g-prior, groups, unequal and fractional gaps",
     "groups, ar1, unequal and weights",
     "nested, crossed and dict priors",
     "ridge, s(x) and se=",
@@ -86,6 +118,6 @@ _SAMPLED = [
 
 def run(draws: int | None) -> Iterator[Outcome]:
     """Check every case by the identity, and some by MCMC too, unless `draws` is None."""
-    for seed, (name, fit) in enumerate((PARTS | COMBINED).items()):
+    for seed, (name, fit) in enumerate(CASES.items()):
         own = draws if name in _SAMPLED else None
         yield cross_checked(name, {"subject": fit()}, own, np.random.default_rng(seed))

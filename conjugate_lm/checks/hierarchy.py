@@ -89,5 +89,5 @@ def _source(term: syntax.Term, encoding: Encoding) -> Source:
 def _encoded(solution: IntegratedSolution, terms: list[syntax.Term]) -> tuple[Encoding, Array]:
     """Return the terms' encoding and columns, with transforms learnt from the first rows."""
     encoding = Encoding(terms, solution.design.context)
-    encoding.learn(solution.origin.design.frame)
+    encoding.learn(solution.design.frame)
     return encoding, np.asarray(encoding.encode(solution.design.frame, training=True))

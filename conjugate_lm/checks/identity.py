@@ -14,7 +14,7 @@ from conjugate_lm.reference.problem import NoisePrior, Problem
 LogJoint = Callable[[Problem, Array, Array], Array]
 TOLERANCE = 1e-9
 # Past this much rounding, the identity could hide a real mistake.
-_TOO_BLURRED = 1e-2
+TOO_BLURRED = 1e-2
 _POINTS = 40
 
 
@@ -29,9 +29,11 @@ class Identity(NamedTuple):
     def status(self) -> str:
         if not self.error <= self.allowed:
             return FAILED
-        return PASSED if self.allowed < _TOO_BLURRED else INCONCLUSIVE
+        return PASSED if self.allowed < TOO_BLURRED else INCONCLUSIVE
 
     def describe(self) -> str:
+        if np.isinf(self.allowed):
+            return "Bayes' identity is lost to rounding, at a far origin. Centre the variables."
         verdict = {
             PASSED: "holds",
             FAILED: "is broken",

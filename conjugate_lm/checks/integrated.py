@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from conjugate_lm.checks import monte_carlo
-from conjugate_lm.checks.identity import Identity, judge, nudged
+from conjugate_lm.checks.identity import TOO_BLURRED, Identity, judge, nudged
 from conjugate_lm.checks.report import FAILED, PASSED
 from conjugate_lm.core.inputs import Array
+from conjugate_lm.core.posterior import Marginals
 from conjugate_lm.fitting import tables
 from conjugate_lm.models.integrated.density import Point, point_at, rounding_at
 from conjugate_lm.models.integrated.solution import IntegratedSolution
@@ -16,7 +17,8 @@ from conjugate_lm.solvers.quadrature.survey import Tails
 
 # Looser than for a closed form: the engine squares its columns, and a Jacobian is numerical.
 TOLERANCE = 1e-7
-_POINTS = 24
+_POINTS, _CANDIDATES = 24, 96
+_SLIGHT_LOSS, _SMALLEST = 1e-9, 1e-300
 _LEVELS_COMPARED = 3
 _FAR_OUT = (5, 6)  # In the integrator's coordinates, such as the log of an sd.
 
@@ -27,8 +29,10 @@ def identity(solution: IntegratedSolution, model: Hierarchy, rng: np.random.Gene
 
     rule = solution.integral.rule
     chances = np.sqrt(rule.weights)
-    chosen = rng.choice(len(chances), _POINTS, p=chances / chances.sum())
-    points = [point_at(solution.system, rule.nodes.take([at]), rng) for at in chosen]
+    drawn = rng.choice(len(chances), _CANDIDATES, p=chances / chances.sum())
+    chosen, points, lost = _writable(solution, model, drawn, rng)
+    if lost > TOO_BLURRED:
+        return Identity(np.inf, np.nan, np.inf)
     at, log_jacobian = _in_reference_terms(solution, model, points)
     claimed = np.array([point.log_density for point in points]) - solution.log_marginal
 
@@ -43,9 +47,44 @@ def identity(solution: IntegratedSolution, model: Hierarchy, rng: np.random.Gene
     )
     joint, shaken = np.split(log_joint(model, both), 2)
     # Far in a tail the engine loses digits, and so does a change of basis between uneven knots.
-    rounding = rounding_at(solution.system, rule.nodes.points[chosen])
+    rounding = lost + rounding_at(solution.system, rule.nodes.points[chosen])
     rounding += np.finfo(float).eps * sum(map(np.linalg.cond, model.blocks.values()))
     return judge(joint, claimed - log_jacobian, shaken, TOLERANCE, rounding)
+
+
+def _writable(
+    solution: IntegratedSolution, model: Hierarchy, nodes: np.ndarray, rng: np.random.Generator
+) -> tuple[list[int], list[Point], float]:
+    """Make points at the first nodes that the summary's rows can describe, or else at the best.
+
+    Also return the most that any of them loses by that description.
+    """
+    found: list[tuple[float, int, Point]] = []
+    for at in nodes:
+        with np.errstate(all="ignore"):
+            point = point_at(solution.system, solution.integral.rule.nodes.take([at]), rng)
+        found.append((_lost_in_rows(model, point.rows), at, point))
+        if sum(each[0] < _SLIGHT_LOSS for each in found) == _POINTS:
+            break
+    lost, chosen, points = zip(*sorted(found, key=lambda each: each[0])[:_POINTS])
+    return list(chosen), list(points), max(lost)
+
+
+def _lost_in_rows(model: Hierarchy, rows: dict[str, float]) -> float:
+    """Return how much rounding the rows alone bring to a density.
+
+    They describe the columns at zero. Far from the data, a correlation there differs from ±1 only
+    in its last digits, and σ may be past what a float holds.
+    """
+    if model.unequal and not _SMALLEST < rows.get("sigma", 1.0) < 1 / _SMALLEST:
+        return np.inf
+    lost = 0.0
+    for term in model.groups:
+        R = np.eye(len(term.columns))
+        for row, (i, j) in term.correlations.items():
+            R[i, j] = R[j, i] = rows[row]
+        lost += np.finfo(float).eps * np.linalg.cond(R)
+    return lost
 
 
 def constant_findings(solution: IntegratedSolution, found: Identity) -> list[tuple[str, str]]:
@@ -91,7 +130,7 @@ def compare(
     )
     rows = zip(posterior.parameters(), tables.parameters(posterior, names).items(), testable[p:])
     others = [
-        monte_carlo.marginal_of(label, draws.hyper[row], exact, moments)
+        monte_carlo.marginal_of(label, draws.hyper[row], exact, min(moments, _by_bulk(exact)))
         for row, (label, exact), moments in rows
         if row in draws.hyper
     ]
@@ -114,6 +153,15 @@ def _testable_moments(solution: IntegratedSolution) -> np.ndarray:
         # The first two moments of a fourth power are moments 4 and 8.
         by_tails = Tails(nodes).moments((nodes.squares(found.mode.mean[0]) / found.size) ** 4)
     return np.minimum(by_tails, monte_carlo.testable_moments(system.df))
+
+
+def _by_bulk(exact: Marginals) -> int:
+    """Count the moments that owe little to values too rare to be drawn.
+
+    At a far origin, sigma or a correlation has all its moments, yet its sd dwarfs its interval.
+    """
+    width = np.ptp(exact.ppf([0.025, 0.975]))
+    return int(width > 3 * exact.std()) + int(width > 3.5 * exact.std())
 
 
 def _effects(

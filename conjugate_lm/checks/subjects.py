@@ -118,11 +118,11 @@ def _of_solution(
     solution: ConjugateSolution | IntegratedSolution, sigma: float | None
 ) -> Statement:
     """State a recipe from its own arguments, or a mistake in deriving its belief would pass."""
-    recipe, first = solution.origin.recipe, solution.origin.design
-    names = first.predictors.names
+    recipe, design = solution.origin.recipe, solution.design
+    names = design.predictors.names
     if isinstance(recipe, recipes.NormalPrior):
         guess, df = recipe.noise or (sigma or 1.0, 0)
-        mean, sd = recipe.means_and_sds(first)
+        mean, sd = recipe.means_and_sds(design)
         return CoefPrior.independent(mean, sd, guess), sigma or NoisePrior(
             df / 2, df * guess**2 / 2
         )
@@ -133,7 +133,7 @@ def _of_solution(
         return power_prior(earlier, recipe.weight, old.predictors.names, names, sigma)
     if isinstance(recipe, recipes.GPrior):
         guess, df = recipe.noise or (0.0, 0.0)
-        coef = CoefPrior.zellner(first.X, first.precisions, recipe.g or len(first.y))
+        coef = CoefPrior.zellner(design.X, design.precisions, recipe.g or len(design.y))
         return coef, sigma or NoisePrior(df / 2, df * guess**2 / 2)
     # A ridge or a dict of distributions is stated on top of the reference prior.
     if isinstance(recipe, recipes.ReferencePrior) or not isinstance(solution.prior, Belief):

@@ -8,11 +8,10 @@ import conjugate_lm as clm
 from conjugate_lm.checks import monte_carlo
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.models.integrated import model, solution
-from conjugate_lm.models.parts import groups, part, ridge, sigma, smooth
-from validation.hierarchies import COMBINED, PANEL, PARTS
+from conjugate_lm.models.parts import covariance, part, ridge, sigma, smooth
+from validation.hierarchies import CASES, PANEL, PARTS
 
 pytestmark = [pytest.mark.xdist_group("nuts"), pytest.mark.filterwarnings("ignore:::py(mc|tensor)")]
-CASES = PARTS | COMBINED
 
 
 def by_identity(fit):
@@ -52,7 +51,7 @@ MISTAKES = {
     ),
     "partial correlations all uniform": (
         "three correlated effects",
-        (groups, "SymmetricBeta", lambda _: part.SymmetricBeta(1)),
+        (covariance, "SymmetricBeta", lambda _: part.SymmetricBeta(1)),
     ),
     "ridge standardised with n - 1": (
         "ridge",
@@ -81,6 +80,18 @@ def test_a_lost_constant_is_caught(monkeypatch):
     assert "identity holds" in check.diagnosis
 
 
+@pytest.mark.parametrize(("origin", "status"), [(2000, "passed"), (1e5, "inconclusive")])
+def test_a_sigma_too_small_for_a_float_is_no_failure(origin, status):
+    data = PANEL.assign(x=5 * PANEL["x"] + origin)
+    assert by_identity(clm.lm("y ~ x", data, errors=clm.errors.unequal("x"))).status == status
+
+
+def test_a_g_prior_beside_too_many_effects_is_refused(rng):
+    data = {"y": rng.normal(size=8000), "x": rng.normal(size=8000), "g": np.arange(8000) % 4000}
+    with pytest.raises(InputError, match="8,000 rows by 4,000 effects"):
+        by_identity(clm.lm("y ~ x + (1 | g)", data, clm.priors.g()))
+
+
 def test_a_coefficient_may_be_called_sigma():
     prior = {"sigma": stats.norm(0, 1), "(sigma)": stats.halfnorm(0, 3)}
     fit = clm.lm("y ~ sigma + (1 | g)", PANEL.rename(columns={"x": "sigma"}), prior)
@@ -105,13 +116,21 @@ def test_the_export_can_be_extended():
     export = clm.to_pymc(fit, likelihood=False)
     z, x = np.linspace(-1, 1, 8), PANEL["x"].to_numpy()
     line = {"coef": [1, 2], "sd(Intercept | g)": 3, "z(Intercept | g)": z[:, None]}
-    noise = {"sigma": 2, "log_sigma(x)": 0.5}
-    wanted = {"mu": 1 + 2 * x + 3 * z[PANEL["g"]], "noise_sd": 2 * np.exp(x / 2) * PANEL["se"]}
+    noise = {"centred_sigma": 2, "log_sigma(x)": 0.5}
+    wanted = {
+        "mu": 1 + 2 * x + 3 * z[PANEL["g"]],
+        "noise_sd": 2 * np.exp((x - x.mean()) / 2) * PANEL["se"],
+    }
     for name, point in ("mu", line), ("noise_sd", noise):
         given = {export[row]: np.asarray(value, float) for row, value in point.items()}
         assert export[name].eval(given, mode="FAST_COMPILE") == pytest.approx(
             np.array(wanted[name])
         )
+
+
+def test_the_export_has_a_variable_for_each_row():
+    fit = clm.lm("y ~ x + (1 + x | g)", PANEL, errors=clm.errors.unequal("x"))
+    assert {*fit.summary().index[2:], "coef", "sigma2"} <= set(clm.to_pymc(fit).named_vars)
 
 
 def test_a_skewed_quantity_is_judged_by_its_mean_and_its_stated_error(rng):

@@ -23,7 +23,8 @@ def table(rng, groups=5, ratio=1.0, unit=1.0, rows=26):
     )
     columns = {"g": g, "h": h, "x": x / unit, "between": rng.normal(size=groups)[g], "y": unit * y}
     times = rng.choice(2 * rows, rows, replace=False)
-    return pd.DataFrame(columns | {"t": times, "w": rng.uniform(0.5, 2, rows)})
+    weights = rng.uniform(0.5, 2, rows)
+    return pd.DataFrame(columns | {"t": times, "w": weights, "se": weights**-0.5})
 
 
 def _rows(d, slope=False, correlated=True, second=None, weighted=False, by=None, **parts):
@@ -37,7 +38,7 @@ def _rows(d, slope=False, correlated=True, second=None, weighted=False, by=None,
         d["w"].to_numpy() if weighted else None,
         groups if parts.get("grouped", True) else [],
         unequal={"x": d["x"].to_numpy()} if parts.get("unequal") else {},
-        times=d["t"].to_numpy() if parts.get("serial") else None,
+        times=d["t"].to_numpy() / parts.get("step", 1) if parts.get("serial") else None,
         series=d[by].to_numpy() if by else None,
     )
 
@@ -45,7 +46,10 @@ def _rows(d, slope=False, correlated=True, second=None, weighted=False, by=None,
 SD = "sd(Intercept | g)"
 STATED = {"Intercept": stats.norm(0, 5), "x": stats.norm(0.5, 1), "sigma": stats.halfcauchy(0, 2.5)}
 MU, PRECISION = np.array([1, 0.5]), np.array([[0.5, 0.2], [0.2, 1]])
-AR, BY_G, UNEQUAL = clm.errors.ar1("t"), clm.errors.ar1("t", "g"), clm.errors.unequal("x")
+BELIEF = clm.NormalInverseGamma.from_precision(MU, PRECISION, 3, 2)
+CONJUGATE = {"conjugate": (MU, np.linalg.cholesky(PRECISION).T), "noise": (3, 2)}
+AR, BY_G = clm.errors.ar1("t", step=1), clm.errors.ar1("t", "g", step=1)
+UNEQUAL = clm.errors.unequal("x")
 NO_GROUPS = {"grouped": False}
 
 # Terms, then arguments for lm, for the oracle's rows and for the oracle.
@@ -53,12 +57,7 @@ MODELS = {
     "intercepts": ("+ (1 | g)", {}, {}, {}),
     "weighted": ("+ (1 | g)", {"weights": "w"}, {"weighted": True}, {}),
     "known sigma": ("+ (1 | g)", {"sigma": 1.3}, {}, {"sigma": 1.3}),
-    "belief": (
-        "+ (1 | g)",
-        {"prior": clm.NormalInverseGamma.from_precision(MU, PRECISION, 3, 2)},
-        {},
-        {"conjugate": (MU, np.linalg.cholesky(PRECISION).T), "noise": (3, 2)},
-    ),
+    "belief": ("+ (1 | g)", {"prior": BELIEF}, {}, CONJUGATE),
     "slopes": ("+ (1 + x | g)", {}, {"slope": True}, {}),
     "uncorrelated": ("+ (x || g)", {}, {"slope": True, "correlated": False}, {}),
     "crossed": ("+ (1 | g) + (1 | h)", {}, {"second": "h"}, {}),
@@ -75,7 +74,37 @@ MODELS = {
     ),
     "unequal groups": ("+ (1 | g)", {"errors": UNEQUAL}, {"unequal": True}, {}),
     "ridge": ("", {"prior": clm.priors.ridge()}, NO_GROUPS, {"ridge": True}),
+    "fractional gaps": (
+        "",
+        {"errors": clm.errors.ar1("t", step=1.6)},
+        NO_GROUPS | {"serial": True, "step": 1.6},
+        {},
+    ),
+    "g-prior, groups": (
+        "+ (1 | g)",
+        {"prior": clm.priors.g(), "weights": "w"},
+        {"weighted": True},
+        {"g": 26},
+    ),
+    "g-prior, ar1, unequal": (
+        "",
+        {"prior": clm.priors.g(4, noise=(1.5, 3)), "errors": [AR, UNEQUAL]},
+        NO_GROUPS | {"serial": True, "unequal": True},
+        {"g": 4, "noise": (1.5, 1.5 * 1.5**2)},
+    ),
 }
+for _name, _options, _for_oracle in [
+    ("belief", {"prior": BELIEF}, CONJUGATE),
+    ("known sigma", {"sigma": 1.3}, {"sigma": 1.3}),
+    ("se", {"se": "se"}, {"se": True}),
+]:
+    _layout = {"unequal": True, "weighted": _name == "se"}
+    MODELS[f"unequal groups, {_name}"] = (
+        "+ (1 | g)",
+        _options | {"errors": UNEQUAL},
+        _layout,
+        _for_oracle,
+    )
 for _name, _terms, _prior in [
     ("semi-conjugate", "", STATED),
     ("on sigma2", "", {"sigma2": stats.invgamma(3, scale=2)}),

@@ -15,17 +15,17 @@ from tests.models.hierarchies import MODELS, both, table
 ORACLE = {1: 2e-8, 2: 2e-5, 3: 3e-4}
 
 
-def errors_in_sds(fit, oracle):
+def errors_in_sds(fit, oracle, apart_from=()):
     """Return the errors of the summary's mean, sd, lower and upper."""
-    wanted = pd.DataFrame(oracle.summary().values(), list(oracle.summary()))
+    wanted = pd.DataFrame((rows := oracle.summary()).values(), list(rows)).drop(list(apart_from))
     ours = fit.summary().loc[wanted.index, wanted.columns]
     assert (np.isinf(ours) == np.isinf(wanted)).all(axis=None)
     unit = wanted["sd"].where(np.isfinite(wanted["sd"]), wanted["upper"] - wanted["lower"])
     return (ours - wanted).abs().fillna(0).div(unit, axis=0)
 
 
-def assert_honest(fit, oracle):
-    errors, count = errors_in_sds(fit, oracle), len(oracle.ranges)
+def assert_honest(fit, oracle, apart_from=()):
+    errors, count = errors_in_sds(fit, oracle, apart_from), len(oracle.ranges)
     assert fit.integration_error < 1e-3
     assert errors[["mean", "sd"]].max(axis=None) <= fit.integration_error + ORACLE[count]
     assert errors[["lower", "upper"]].max(axis=None) < (2e-3 if count == 1 else 2e-2)
@@ -131,6 +131,43 @@ def test_a_predictor_of_the_groups_far_from_zero(rng):
     assert_allclose(moved.summary()[1:], fit.summary()[1:], rtol=1e-6)
 
 
+def test_slopes_on_a_far_origin(rng):
+    data = table(rng, groups=7, rows=35)
+    case = both("slopes", data.assign(x=data["x"] + 2000))
+    assert_honest(case.fit, case.oracle)
+
+
+def test_unequal_noise_on_a_far_origin(rng):
+    """The row sigma is then spread over many decades, so it is compared on the log scale."""
+    data = table(rng, rows=40)
+    case = both("unequal groups", data.assign(x=data["x"] + 100))
+    assert_honest(case.fit, case.oracle, apart_from=["sigma"])
+    ends = case.fit.summary().loc["sigma", ["lower", "upper"]].to_numpy(float)
+    wanted = np.log(case.oracle.summary()["sigma"][2:])
+    assert_allclose(np.log(ends), wanted, atol=1e-3 * np.ptp(wanted))
+
+
+def test_a_two_level_factor_in_a_group_term(rng):
+    data = table(rng, groups=6, rows=30).assign(f=lambda d: np.where(d["h"] > 0, "b", "a"))
+    fit = clm.lm("y ~ f + (1 + f | g)", data, weights="w")
+    group = Group("g", data["g"], fit.X, tuple(fit.names))
+    assert_honest(fit, Oracle(Rows(fit.X, data["w"], [group]), data["y"], names=fit.names))
+
+
+def test_a_stated_correlation_leaves_the_columns_as_written(rng):
+    data, prior = table(rng), {"cor(Intercept, x | g)": stats.beta(2, 3, -1, 2)}
+    fit = clm.lm("y ~ x + (1 + x | g)", data, prior)
+    rows = Rows(fit.X, groups=[Group("g", data["g"], fit.X, ("Intercept", "x"))])
+    assert_honest(fit, Oracle(rows, data["y"], names=fit.names, priors=prior))
+
+
+def test_a_stated_sigma_is_the_noise_at_zero(rng):
+    data, prior = table(rng), {"sigma": stats.lognorm(0.2)}
+    fit = clm.lm("y ~ x + (1 | g)", data, prior, errors=clm.errors.unequal("x"))
+    rows = Rows(fit.X, groups=[Group("g", data["g"])], unequal={"x": data["x"]})
+    assert_honest(fit, Oracle(rows, data["y"], names=fit.names, priors=prior))
+
+
 def test_a_posterior_with_two_modes():
     # Precise trials agree, and rough ones lie far apart: the sd is either tiny or large.
     data = pd.DataFrame(
@@ -194,10 +231,12 @@ def test_long_series_and_noise_groups_are_compressed_without_loss(rng):
     assert_honest(fit, Oracle(rows, data["y"], names=fit.names, step=0.5))
 
 
-def test_a_smooth_penalises_the_integrated_squared_second_derivative(rng):
-    x = rng.uniform(10, 50, 40)
+@pytest.mark.parametrize("g", [None, 10])
+def test_a_smooth_penalises_the_integrated_squared_second_derivative(rng, g):
+    x, w = rng.uniform(10, 50, 40), rng.lognormal(size=40)
     data = pd.DataFrame({"x": x, "y": np.sin(x / 6) + rng.normal(size=40) / 4})
-    fit, knots = clm.lm("y ~ s(x, k=7)", data), np.quantile(x, np.linspace(0, 1, 7))
+    fit = clm.lm("y ~ s(x, k=7)", data.assign(w=w), g and clm.priors.g(g), weights="w")
+    knots = np.quantile(x, np.linspace(0, 1, 7))
     # The penalty by brute force, on the splines that are 1 at one knot.
     cardinal, fine = (
         CubicSpline(knots, np.eye(7), bc_type="natural"),
@@ -209,15 +248,17 @@ def test_a_smooth_penalises_the_integrated_squared_second_derivative(rng):
     line = np.linalg.lstsq(fit.X, cardinal(x) @ basis)[0]
     size = np.linalg.norm(cardinal(x) @ basis - fit.X @ line) / np.sqrt(40)
 
-    def rows(at):
+    def rows(at, weights=None):
         X = np.column_stack([np.ones(len(at)), at])
-        return Rows(X, blocks={"s(x)": (cardinal(at) @ basis - X @ line) / size})
+        return Rows(X, weights, blocks={"s(x)": (cardinal(at) @ basis - X @ line) / size})
 
-    oracle = Oracle(rows(x), data["y"], names=fit.names)
+    oracle = Oracle(rows(x, w), data["y"], names=fit.names, g=g)
     assert_honest(fit, oracle)
     inside = np.array([x.min(), 22, 37, x.max()])
     assert_allclose(
-        fit.predictive({"x": inside}).std(), oracle.predictive(rows(inside)).std(), 1e-6
+        fit.predictive({"x": inside, "w": np.ones(4)}).std(),
+        oracle.predictive(rows(inside)).std(),
+        1e-6,
     )
-    beyond = fit.predict({"x": x.max() + np.array([-1e-4, 0, 10, 20])})["mean"]
+    beyond = fit.predict({"x": x.max() + np.array([-1e-4, 0, 10, 20]), "w": np.ones(4)})["mean"]
     assert_allclose(np.diff(beyond) / [1e-4, 10, 10], (beyond[3] - beyond[2]) / 10, rtol=1e-6)

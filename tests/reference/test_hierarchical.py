@@ -317,7 +317,7 @@ def test_nuts_agrees_with_the_oracle():
     oracle, draws = Oracle(rows, Y, names=NAMES, priors=priors), chains.draws
     assert not chains.diverging.any()
     for q in 0.1, 0.5, 0.9:
-        hyper = ((values, oracle.quantile(row, q)) for row, values in draws.hyper.items())
+        hyper = ((values, oracle.quantiles(row, [q])[0]) for row, values in draws.hyper.items())
         linear = (
             (draws.coef, oracle.coef.ppf(q)),
             (draws.effects[0][..., 0], oracle.effects().ppf(q)),

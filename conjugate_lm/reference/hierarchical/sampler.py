@@ -78,7 +78,7 @@ def observed_again(
         mean += coefficients @ Z[rows].T
     hyper = {row: values[..., None] for row, values in draws.hyper.items()}
     # At a far origin σ is tiny and its factor huge, or the reverse.
-    log_sd = np.log(hyper.get("sigma", model.known_sigma))
+    log_sd = np.log(model.known_sigma or hyper["sigma"])
     log_sd = log_sd + sum(hyper[row] * column[rows] for row, column in model.noise_columns.items())
     sd = np.exp(log_sd) / np.sqrt(model.base.weights[rows])
     return rng.normal(mean, sd / np.sqrt(1 - hyper.get("ar1", 0) ** 2))
