@@ -1,22 +1,30 @@
 """Errors that are not independent and equal, for the ``errors=`` argument of `lm`."""
 
+import typing as _typing
+
 from conjugate_lm.core.errors import InputError as _InputError
 from conjugate_lm.formula.terms import NoiseTerms as _NoiseTerms
+from conjugate_lm.models.parts.clock import checked_step as _checked_step
 
 __all__ = ["ar1", "unequal"]
 
 
-def ar1(time: str, by: str | None = None) -> _NoiseTerms:
+def ar1(time: str, by: str | None = None, step: _typing.Any = None) -> _NoiseTerms:
     """Return errors that are correlated in time: a gap of k steps has correlation ρᵏ.
 
-    The summary gains the row ``ar1`` for ρ, and ``sigma`` is the sd of the innovations.
+    The summary gains the row ``ar1`` for ρ, and ``sigma`` is the sd of one step's innovation.
+    If some gaps are no whole number of steps, ρ lies between 0 and 1.
 
     Parameters
     ----------
     time : str
-        A column of whole numbers or regular dates, in any order, with any gaps.
+        A column of numbers, dates, periods or time spans, in any order, with any gaps.
     by : str, optional
         A column that tells independent series apart.
+    step : float, timedelta or str, optional
+        One step: a number or, for dates, a time span or a pandas frequency such as ``"B"``. By
+        default it is the shortest gap that is common within series, or else their median gap.
+        Dates count in months or business days if they follow those. The printout names the step.
 
     Returns
     -------
@@ -29,7 +37,11 @@ def ar1(time: str, by: str | None = None) -> _NoiseTerms:
     >>> round(fit.marginal("ar1").mean(), 3)
     0.393
     """
-    return _NoiseTerms(time=_text("time", time), series=None if by is None else _text("by", by))
+    return _NoiseTerms(
+        time=_text("time", time),
+        series=None if by is None else _text("by", by),
+        step=None if step is None else _checked_step(step),
+    )
 
 
 def unequal(terms: str) -> _NoiseTerms:

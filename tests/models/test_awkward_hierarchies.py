@@ -76,11 +76,6 @@ def test_update_does_not_double_groups_that_arrive_as_text(data):
         clm.lm(GROUPED, data).update(data.astype({"g": str}))
 
 
-def test_times_that_are_never_an_odd_number_apart_warn(data):
-    with pytest.warns(UserWarning, match="multiple of 10 steps"):
-        clm.lm("y ~ x", data.assign(t=10 * data["t"] + 1), errors=AR)
-
-
 @pytest.mark.parametrize("freq", ["h", "D", "MS"])
 def test_new_dates_are_read_in_the_time_zone_of_the_fit(data, freq):
     times = pd.date_range("2020", periods=60, freq=freq, tz="Asia/Tokyo")

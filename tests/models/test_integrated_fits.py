@@ -266,13 +266,6 @@ AR, DAYS = clm.errors.ar1("t"), pd.Timestamp("2020") + pd.to_timedelta(np.arange
         ("y ~ s(g)", {"g": ["a", "b"] * 13}, {}, "numeric column"),
         ("y ~ 0 + x", {}, {"prior": clm.priors.ridge()}, "needs an intercept"),
         ("y ~ x", {"t": [1, 2] * 13}, {"errors": AR}, "repeats the time 1.*by="),
-        ("y ~ x", {"t": np.arange(26) / 4}, {"errors": AR}, "0.25.*whole steps"),
-        (
-            "y ~ x",
-            {"t": [*DAYS[:-1], DAYS[-1] + pd.Timedelta("1D")]},
-            {"errors": AR},
-            "not regular",
-        ),
         ("y ~ x", {"t": DAYS.astype(str)}, {"errors": AR}, "to_datetime"),
         ("y ~ x", {}, {"errors": [AR, AR]}, "one of each"),
         ("y ~ x", {}, {"errors": "ar1"}, "clm.errors.ar1"),

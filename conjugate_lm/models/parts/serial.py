@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core.errors import InputError, warn
+from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.expression import Expression
 from conjugate_lm.models.parts.clock import Clock
 from conjugate_lm.models.parts.labels import Labels
-from conjugate_lm.models.parts.part import CORRELATION, Hyperparameter, Part, SymmetricBeta
+from conjugate_lm.models.parts.part import CORRELATION, Hyperparameter, Part, Range, SymmetricBeta
 
 
 class Places(NamedTuple):
-    """Each row's series and step in time."""
+    """Each row's series, and its time as a number of steps, which need not be whole."""
 
     series: np.ndarray
     step: np.ndarray
@@ -28,31 +28,57 @@ class Neighbours(NamedTuple):
     gaps: Array
 
 
+class PositiveHalf(NamedTuple):
+    """The half of a symmetric prior that lies above zero."""
+
+    whole: SymmetricBeta
+
+    def logpdf(self, x: Array) -> Array:
+        return self.whole.logpdf(x) + np.log(2)
+
+    def ppf(self, q: Array) -> Array:
+        return self.whole.ppf((1 + q) / 2)
+
+
 class Serial(Part):
-    """A gap of k steps has correlation ρᵏ, and σ is the sd of the innovations."""
+    """A gap of k steps has correlation ρᵏ, and σ is the sd of one step's innovation.
+
+    A negative ρ has no fractional powers, so ρ is positive unless every gap is whole.
+    """
 
     def __init__(self, design: Design) -> None:
-        self.time, self._by, self._context = (
-            str(design.terms.time),
-            design.terms.series,
-            design.context,
-        )
-        self.clock = Clock(design.frame[self.time])
-        self.hyperparameters = [Hyperparameter("ar1", CORRELATION, SymmetricBeta(2), 0.0)]
-        self.relabel(design.frame)
-        places = self.places(design.frame, new_groups=False)
-        order = np.lexsort((places.step, places.series))
-        gaps = np.diff(places.step[order])[np.diff(places.series[order]) == 0]
-        if (common := np.gcd.reduce(gaps)) % 2 == 0:
-            warn(
-                f"Every gap in column {self.time!r} is a multiple of {common} steps, so the data "
-                "cannot tell ar1 from minus ar1. Give a column that counts in the gaps' own unit."
-            )
+        terms, frame = design.terms, design.frame
+        self.time, self._by, self._context = str(terms.time), terms.series, design.context
+        self.clock = Clock(frame[self.time], self._label(frame), terms.step)
+        self._is_whole = not (self._place(frame).step % 1).any()
+        prior = SymmetricBeta(2)
+        self.hyperparameters = [
+            Hyperparameter("ar1", CORRELATION, prior, 0.0)
+            if self._is_whole
+            else Hyperparameter("ar1", Range(0, 1), PositiveHalf(prior), 0.5)
+        ]
+
+    def facts(self) -> list[str]:
+        """Return what the heading of a fit says about this part."""
+        uneven = "" if self._is_whole else " (some gaps are fractional, so ar1 > 0)"
+        return [f"ar1 step {self.clock.step_name}{uneven}"]
 
     def relabel(self, frame: pd.DataFrame) -> None:
-        """Take the series from these rows, and check their times."""
+        """Take the series from these rows, and check their times. The step stays."""
+        self._label(frame)
+        self._place(frame)
+
+    def _label(self, frame: pd.DataFrame) -> np.ndarray:
         factors = (Expression.of_column(self._by),) if self._by else ()
         self.labels = Labels(factors, frame, self._context)
+        if len(self.labels) == len(frame):
+            raise InputError(
+                f"Each series of {self._by!r} has one row, so ar1 has nothing to link."
+            )
+        return self.labels.codes(frame)[0]
+
+    def _place(self, frame: pd.DataFrame) -> Places:
+        self._starts = self.clock.starts(frame[self.time], self.labels.codes(frame)[0])
         places = self.places(frame, new_groups=False)
         repeated = pd.DataFrame(places._asdict()).duplicated().to_numpy()
         if repeated.any():
@@ -61,22 +87,19 @@ class Serial(Part):
                 f"Column {self.time!r} repeats the time {listing(frame[self.time][repeated][:1])} "
                 f"within a series. {remedy}, or average the repeats."
             )
-        if len(self.labels) == len(frame):
-            raise InputError(
-                f"Each series of {self._by!r} has one row, so ar1 has nothing to link."
-            )
+        return places
 
     def places(self, frame: pd.DataFrame, new_groups: bool) -> Places:
         """Place some rows. Without a time, each starts a series of its own."""
         if self.time not in frame.columns:
-            return Places(len(self.labels) + np.arange(len(frame)), np.zeros(len(frame), int))
+            return Places(len(self.labels) + np.arange(len(frame)), np.zeros(len(frame)))
         series, unseen = self.labels.codes(frame)
         if unseen and not new_groups:
             raise InputError(
                 f"Column {self._by!r} has the series {listing(unseen)}, which the fit never saw. "
                 "Pass new_groups=True to start a new series."
             )
-        return Places(series, self.clock.steps(frame[self.time]))
+        return Places(series, self.clock.steps(frame[self.time], series, self._starts))
 
 
 def neighbours(observed: Places, wanted: Places) -> Neighbours:
@@ -102,14 +125,25 @@ def apart_from(observed: Places, wanted: Places) -> Places:
 def bridge(rho: Array, before: Array, after: Array) -> tuple[Array, Array, Array]:
     """Return an error's regression on its two neighbours, and its sd given them, in σ.
 
-    `rho` has shape (nodes, 1), and the gaps (rows,).
+    `rho` has shape (nodes, 1), and the gaps (rows,). Between whole steps, a negative ρ gives the
+    real part of ρᵏ, which is |ρ|ᵏ cos πk.
     """
-    a, b = (
-        np.where(np.isinf(gap), 0.0, rho ** np.nan_to_num(gap, posinf=0)) for gap in (before, after)
-    )
-    both = 1 - (a * b) ** 2
-    variance = (1 - a * a) * (1 - b * b) / both / (1 - rho**2)
-    return a * (1 - b * b) / both, b * (1 - a * a) / both, np.sqrt(variance)
+    with np.errstate(divide="ignore"):
+        decay = np.log(np.abs(rho))
+    a, b = np.exp(decay * before), np.exp(decay * after)
+    # These are 1 - a², 1 - b² and 1 - a²b², which would cancel for a short gap.
+    rest_a, rest_b = -np.expm1(2 * decay * before), -np.expm1(2 * decay * after)
+    both = rest_a + a * a * rest_b
+    turn_a, turn_b = (np.where(rho < 0, _cosine(gap), 1.0) for gap in (before, after))
+    # What is out of phase with the neighbours is independent of them.
+    in_phase = np.minimum(turn_a**2, turn_b**2)
+    variance = (in_phase * rest_a * rest_b / both + (1 - in_phase)) / (1 - rho**2)
+    return turn_a * a * rest_b / both, turn_b * b * rest_a / both, np.sqrt(variance)
+
+
+def _cosine(steps: Array) -> Array:
+    """Return cos(π steps), and 1 for an infinite gap."""
+    return np.cos(np.pi * (np.nan_to_num(steps, posinf=0, neginf=0) % 2))
 
 
 def fill_in(rho: Array, places: Places, gaps: Array, known: list[Array], normal: Array) -> Array:
