@@ -1,5 +1,6 @@
 """What every belief about the coefficients can do, whether or not the noise is known."""
 
+import copy
 import math
 from typing import Any, Self, TypeVar
 
@@ -15,11 +16,13 @@ from conjugate_lm.core.frozen import Frozen
 from conjugate_lm.core.inputs import Array, Seed, read_only
 from conjugate_lm.core.noise import KnownNoise, Noise, UnknownNoise
 from conjugate_lm.core.posterior import Draws, Marginals, Posterior
+from conjugate_lm.core.split import as_matrix
 from conjugate_lm.core.state import BeliefState, relative_sd
 from conjugate_lm.core.stats import SufficientStats, totals_of
 from conjugate_lm.core.triangular import append_rows, triangularise
 
 MAX_JOINT_ROWS = 5000
+_COPIED_VALUES = 1_000_000
 # Entries beside a fading pivot shrink as its square, which must stay clear of underflow.
 _FAINTEST = 1e-120
 
@@ -237,12 +240,12 @@ class Belief:
         -------
         frozen t (norm if σ is known) with parameters of shape (m,)
         """
-        return freeze(self._state.linear(A))
+        return freeze(self._state.linear(self._copied(A, "A")))
 
     def predictive(self, X: ArrayLike, weights: ArrayLike | None = None) -> Frozen:
-        """Return the distribution of each new observation, taken one at a time.
+        """Return the distribution of each new observation.
 
-        Its ``rvs`` draws rows independently. For whole data sets use `joint_predictive`.
+        Its ``rvs`` draws whole data sets. For their joint density, use `joint_predictive`.
 
         Parameters
         ----------
@@ -254,7 +257,12 @@ class Belief:
         -------
         frozen t (norm if σ is known) with parameters of shape (m,)
         """
-        return freeze(self._state.predictive(X, weights))
+        return freeze(self._state.predictive(self._copied(X, "X"), weights))
+
+    def _copied(self, X: ArrayLike, name: str) -> Any:
+        """Return the rows that draws will read: a copy, unless that would be large."""
+        matrix = as_matrix(X, self.p, name)
+        return copy.copy(matrix) if math.prod(matrix.shape) <= _COPIED_VALUES else matrix
 
     def joint_predictive(self, X: ArrayLike, weights: ArrayLike | None = None) -> Frozen:
         """Return the joint distribution of up to 5,000 new observations.
@@ -343,5 +351,5 @@ def require_joint_size(rows: int) -> None:
         raise InputError(
             f"A joint predictive holds a rows × rows matrix and takes 1 to {MAX_JOINT_ROWS:,} "
             f"rows, but X has {rows:,}. Use the belief's predictive(X) for each row's "
-            "distribution, or its sample() for joint draws."
+            "distribution, and its rvs() for joint draws."
         )

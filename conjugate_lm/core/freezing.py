@@ -7,14 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-# scipy exports no name for this class.
-from scipy.stats._distn_infrastructure import rv_continuous_frozen
-
 from conjugate_lm.core import frozen
 from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.frozen import Frozen
-from conjugate_lm.core.posterior import Marginals, Size
-from conjugate_lm.core.views import as_student
+from conjugate_lm.core.frozen import Frozen, Univariate
+from conjugate_lm.core.posterior import Marginals
+from conjugate_lm.core.views import as_student, single
 
 
 def freeze(marginals: Marginals, of: str | None = None) -> Frozen:
@@ -25,29 +22,21 @@ def freeze(marginals: Marginals, of: str | None = None) -> Frozen:
     if (plain := as_student(marginals)) is None:
         return FrozenMarginals(marginals, of)
     made = frozen.univariate(plain.df, plain.loc, plain.scale)
-    if of is not None:
-        made = _Named(made.dist, **made.kwds)
-        made.of = of
+    made.of, made.source = of, plain if plain.joint else None
     return made
 
 
-class _Named(rv_continuous_frozen):
-    of: str | None = None
-
-    def __repr__(self) -> str:
-        return super().__repr__() if self.of is None else f"<frozen distribution of {self.of!r}>"
-
-
-class FrozenMarginals(_Named):
+class FrozenMarginals(Univariate):
     """A frozen distribution that answers with the methods of the `Marginals` it holds.
 
-    scipy derives the rest, such as `expect` and `entropy`, by integrating over `dist`.
+    scipy derives the rest, such as `moment` and `entropy`, by integrating over `dist`.
     """
 
     args = ()
 
     def __init__(self, marginals: Marginals, of: str | None = None) -> None:
-        self._marginals, self.of = marginals, of
+        self._marginals = self.source = marginals
+        self.of = of
 
     @cached_property
     def kwds(self) -> dict[str, Any]:
@@ -57,7 +46,8 @@ class FrozenMarginals(_Named):
 
     @cached_property
     def dist(self) -> Any:
-        return _Standardised(self)
+        is_one_row = np.shape(self.kwds["loc"]) == (1,)
+        return _Standardised(FrozenMarginals(single(self._marginals)) if is_one_row else self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FrozenMarginals, (self._marginals, self.of)
@@ -113,10 +103,6 @@ class FrozenMarginals(_Named):
         if confidence is None or np.any(np.abs(np.asarray(confidence) - 0.5) > 0.5):
             raise InputError(f"confidence is {confidence}. Give a number between 0 and 1.")
         return self._marginals.interval(confidence)
-
-    def rvs(self, size: Size = None, random_state: Any = None) -> Any:
-        source = self.random_state if random_state is None else random_state
-        return self._marginals.rvs(size, np.random.default_rng(source))
 
 
 class _Standardised(stats.rv_continuous):

@@ -12,8 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 from scipy.linalg import solve_triangular
+
+# scipy exports no name for these classes.
+from scipy.stats._distn_infrastructure import rv_continuous_frozen
 from scipy.stats._multivariate import multivariate_normal_frozen, multivariate_t_frozen
 
+from conjugate_lm.core import expectation
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.triangular import log_determinant, triangularise
@@ -22,13 +26,33 @@ from conjugate_lm.core.triangular import log_determinant, triangularise
 Frozen = Any
 
 
+class Univariate(rv_continuous_frozen):
+    """scipy's frozen class, with an `expect` that holds at any scale.
+
+    If `of` names the quantity, it prints that name. If `source` holds the same distribution
+    and knows how its rows depend on each other, `rvs` draws from that.
+    """
+
+    of: str | None = None
+    source: Any = None
+    expect = expectation.expect
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Any:
+        if self.source is None:
+            return super().rvs(size, random_state)
+        return self.source.rvs(size, self.random_state if random_state is None else random_state)
+
+    def __repr__(self) -> str:
+        return super().__repr__() if self.of is None else f"<frozen distribution of {self.of!r}>"
+
+
 def univariate(df: float, loc: ArrayLike, scale: ArrayLike) -> Frozen:
     """Freeze a vectorised Student-t."""
     # scipy answers NaN at scale 0; the least positive scale is the same point mass.
     scale = np.maximum(scale, np.finfo(float).tiny)
     if math.isinf(df):
-        return stats.norm(loc=loc, scale=scale)
-    return stats.t(df=df, loc=loc, scale=scale)
+        return Univariate(stats.norm, loc=loc, scale=scale)
+    return Univariate(stats.t, df=df, loc=loc, scale=scale)
 
 
 def multivariate(df: float, loc: Array, upper: Array) -> Frozen:
@@ -41,7 +65,7 @@ def multivariate(df: float, loc: Array, upper: Array) -> Frozen:
 
 def inverse_gamma(alpha: float, beta: float) -> Frozen:
     """Freeze an inverse gamma with shape `alpha` and scale `beta`."""
-    return stats.invgamma(alpha, scale=beta)
+    return Univariate(stats.invgamma, alpha, scale=beta)
 
 
 def log_gamma_ratio(a: float, step: float) -> float:

@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.freezing import freeze
 from conjugate_lm.core.frozen import Frozen, log_density
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.mixture_quantiles import lower_quantiles, standardised
-from conjugate_lm.core.posterior import Marginals, Size
+from conjugate_lm.core.posterior import Joint, Marginals, Size, joint_draws
 from conjugate_lm.core.student import StudentT, standard_cdf, standard_draws, standard_variance
 
 Components = Callable[[np.ndarray], tuple[Array, Array]]
@@ -37,6 +36,8 @@ class StudentMixture(Marginals):
         Takes row numbers, and returns loc and scale, each of shape (len(rows), K). A mixture too
         large for one block keeps it, and can be pickled only if it can.
     rows : int
+    joint : callable, optional
+        Draws all rows together. Without it they are independent, given a shared component.
     variance_diverges, mean_diverges : bool ndarray of shape (rows,), optional
         Rows where the integral that this finite mixture stands for lacks that moment. Either makes
         `std` infinite. `mean` stays the weighted centre, as for a t with one degree of freedom.
@@ -53,12 +54,14 @@ class StudentMixture(Marginals):
         components: Components,
         rows: int,
         *,
+        joint: Joint | None = None,
         variance_diverges: np.ndarray | None = None,
         mean_diverges: np.ndarray | None = None,
         moments: tuple[Array, Array] | None = None,
         progress: Callable[[int], Any] | None = None,
     ) -> None:
         self.weights, self.df, self.rows = np.asarray(weights) / np.sum(weights), df, rows
+        self._joint = joint or self._given_a_component
         self._step = max(1, _BLOCK_CELLS // len(self.weights))
         if 0 < rows <= self._step:
             components = partial(_rows_of, *components(np.arange(rows)))
@@ -81,7 +84,7 @@ class StudentMixture(Marginals):
         if len(self.weights) > 1 or self._diverges.any() or not self.rows:
             return None
         loc, scale = self.components(np.arange(self.rows))
-        return StudentT(self.df, loc[:, 0], scale[:, 0])
+        return StudentT(self.df, loc[:, 0], scale[:, 0], self._joint)
 
     def frozen(self) -> Frozen:
         """Return it as a frozen scipy distribution."""
@@ -148,16 +151,14 @@ class StudentMixture(Marginals):
         return side * x
 
     def rvs(self, size: Size = None, random_state: Any = None) -> Array:
-        rng = np.random.default_rng(random_state)
-        chosen = rng.choice(len(self.weights), self.rows if size is None else size, p=self.weights)
+        return joint_draws(self._joint, self.rows, size, random_state)
 
-        def of_block(loc: Array, scale: Array, k: Array) -> Array:
-            picked = np.arange(len(loc)), k.astype(int)
-            return loc[picked] + scale[picked] * standard_draws(self.df, k.shape, rng)
-
-        if np.broadcast_shapes(chosen.shape, (self.rows,)) != chosen.shape:
-            raise InputError(f"size must end in the number of rows, {self.rows}, but is {size}.")
-        return self._map(of_block, chosen, cells_per_point=1)
+    def _given_a_component(self, count: int, rng: np.random.Generator) -> Array:
+        chosen = rng.choice(len(self.weights), count, p=self.weights)
+        draws = standard_draws(self.df, (count, self.rows), rng)
+        for at, loc, scale in self._blocks():
+            draws[:, at] = loc.T[chosen] + scale.T[chosen] * draws[:, at]
+        return draws
 
     def _blocks(self) -> Iterator[tuple[np.ndarray, Array, Array]]:
         for first in range(0, self.rows, self._step):
@@ -168,7 +169,6 @@ class StudentMixture(Marginals):
         self,
         of_block: Callable[..., Array],
         *given: ArrayLike,
-        cells_per_point: int | None = None,
         progress: Callable[[int], Any] | None = None,
     ) -> Array:
         """Broadcast the arguments against the rows, and hand them over as (points, rows) blocks."""
@@ -178,7 +178,7 @@ class StudentMixture(Marginals):
         result = np.empty(grid)
         with progress(self.rows) if progress else contextlib.nullcontext() as bar:
             for at, loc, scale in self._blocks():
-                step = max(1, _BLOCK_CELLS // (len(at) * (cells_per_point or len(self.weights))))
+                step = max(1, _BLOCK_CELLS // (len(at) * len(self.weights)))
                 for first in range(0, len(result), step):
                     block = slice(first, first + step), at
                     result[block] = of_block(loc, scale, *(a[block] for a in arguments))

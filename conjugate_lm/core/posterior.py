@@ -1,21 +1,26 @@
 """What the rest of the package may ask of a posterior, whatever model it came from."""
 
+import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, Seed
 
 Size = int | tuple[int, ...] | None
+# Takes a number of draws and a generator, and draws all rows together: shape (draws, rows).
+Joint = Callable[[int, np.random.Generator], Array]
 
 
 class Marginals(Protocol):
     """One distribution, or one for each of several rows, with scipy's methods and broadcasting.
 
     A moment that diverges is infinite, except that a signed quantity's centre stands for its mean.
-    A subclass inherits `pdf` and `interval`.
+    The rows are dependent, and `rvs` draws them together. A subclass inherits `pdf` and `interval`.
     """
 
     def mean(self) -> Any: ...
@@ -33,6 +38,19 @@ class Marginals(Protocol):
     def interval(self, confidence: ArrayLike) -> tuple[Any, Any]:
         tail = (1 - np.asarray(confidence)) / 2
         return self.ppf(tail), self.isf(tail)
+
+
+def joint_draws(joint: Joint, rows: int, size: Size, random_state: Any) -> Array:
+    """Return draws in the shape `size`, which scipy's `rvs` broadcasts against the rows."""
+    shape = (rows,) if size is None else np.broadcast_shapes(size)
+    if rows != 1 and shape[-1:] != (rows,):
+        raise InputError(
+            f"size must end in the number of rows, {rows}, but is {size}. "
+            f"For 1,000 draws of them all, give (1000, {rows})."
+        )
+    if not (values := math.prod(shape)):
+        return np.empty(shape)
+    return joint(values // rows, np.random.default_rng(random_state)).reshape(shape)
 
 
 class _Pair(NamedTuple):

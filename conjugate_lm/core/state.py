@@ -1,6 +1,6 @@
 """What a belief is made of. Other modules reach it through `belief.state_of`."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from conjugate_lm.core.inputs import Array, Seed
 from conjugate_lm.core.noise import Noise
 from conjugate_lm.core.posterior import Draws, Marginals
 from conjugate_lm.core.prior_factor import stated_arrays, stated_factor
-from conjugate_lm.core.split import as_matrix
+from conjugate_lm.core.split import Matrix, as_matrix, lines_of
 from conjugate_lm.core.stats import Totals
 from conjugate_lm.core.student import StudentT, standard_variance
 from conjugate_lm.core.triangular import triangularise
@@ -83,9 +83,9 @@ class BeliefState:
         return self.noise
 
     def linear(self, A: ArrayLike) -> StudentT:
-        noise = self.proper_noise("linear")
-        location, spread = self.gaussian.project(as_matrix(A, self.p, "A"), "A")
-        return StudentT(noise.df, location, noise.scale * spread)
+        noise, matrix = self.proper_noise("linear"), as_matrix(A, self.p, "A")
+        location, spread = self.gaussian.project(matrix, "A")
+        return self._student(noise, matrix, location, spread, None)
 
     def predictive(self, X: ArrayLike, weights: ArrayLike | None = None) -> StudentT:
         return self.line_and_predictive(X, weights)[1]
@@ -96,9 +96,34 @@ class BeliefState:
         """Return `linear` and `predictive`, from one pass over the rows."""
         noise, matrix = self.proper_noise("predictive"), as_matrix(X, self.p)
         location, spread = self.gaussian.project(matrix, "X")
-        line = StudentT(noise.df, location, noise.scale * spread)
-        scale = noise.scale * np.hypot(spread, relative_sd(weights, len(matrix)))
-        return line, StudentT(noise.df, location, scale)
+        line = partial(self._student, noise, matrix, location, spread)
+        return line(None), line(relative_sd(weights, len(matrix)))
+
+    def _student(
+        self, noise: Noise, matrix: Matrix, location: Array, spread: Array, sd: Array | None
+    ) -> StudentT:
+        """Return the rows' lines, plus noise whose sd is `sd` times σ."""
+        scale = noise.scale * (spread if sd is None else np.hypot(spread, sd))
+        joint = partial(self._draw_rows, matrix, location, spread, sd)
+        return StudentT(noise.df, location, scale, joint)
+
+    def _draw_rows(
+        self,
+        matrix: Matrix,
+        location: Array,
+        spread: Array,
+        sd: Array | None,
+        size: int,
+        rng: np.random.Generator,
+    ) -> Array:
+        # A large matrix is the caller's own.
+        if not np.allclose(self.gaussian.project(matrix, "X")[1], spread, rtol=1e-6, atol=0):
+            raise InputError("X has changed since it gave this distribution. Pass X.copy().")
+        sigma = np.sqrt(self.noise.draw_variance(size, rng))
+        draws = lines_of(matrix, self.gaussian.colour(rng.standard_normal((size, self.p))))
+        if sd is not None:
+            draws += sd * rng.standard_normal(draws.shape)
+        return location + sigma[:, None] * draws
 
     def covariance(self) -> Array:
         noise = self.proper_noise("covariance")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from conjugate_lm.core.frozen import log_density
-from conjugate_lm.core.posterior import Marginals, Size
+from conjugate_lm.core.posterior import Joint, Marginals, Size, joint_draws
 
 
 def standard_cdf(df: float, z: Any) -> Any:
@@ -34,10 +34,13 @@ def standard_draws(df: float, shape: Any, rng: np.random.Generator) -> Any:
 
 
 class StudentT(Marginals):
-    """Student-t's with one `df`, and a `loc` and a `scale` of the same shape."""
+    """Student-t's with one `df`, and a `loc` and a `scale` of the same shape.
 
-    def __init__(self, df: float, loc: Any, scale: Any) -> None:
-        self.df, self.loc, self.scale = df, loc, scale
+    `joint` draws them together. Without it they are independent.
+    """
+
+    def __init__(self, df: float, loc: Any, scale: Any, joint: Joint | None = None) -> None:
+        self.df, self.loc, self.scale, self.joint = df, loc, scale, joint
         # The least positive scale is the same point mass as 0, and can be divided by.
         self._scale = np.maximum(scale, np.finfo(float).tiny)
 
@@ -66,6 +69,8 @@ class StudentT(Marginals):
         return self.loc - self._scale * standard_ppf(self.df, q)
 
     def rvs(self, size: Size = None, random_state: Any = None) -> Any:
+        if self.joint:
+            return joint_draws(self.joint, len(self.loc), size, random_state)
         shape = np.shape(self.loc) if size is None else size
         draws = standard_draws(self.df, shape, np.random.default_rng(random_state))
         return self.loc + self.scale * draws

@@ -1,12 +1,13 @@
 """The same `Marginals` in another shape: as a scalar, or with gaps between its rows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.core.posterior import Marginals, Size
+from conjugate_lm.core.posterior import Marginals, Size, joint_draws
 from conjugate_lm.core.student import StudentT
 
 
@@ -29,7 +30,8 @@ def with_gaps(marginals: Marginals, present: np.ndarray) -> Marginals:
     if present.all():
         return marginals
     if plain := as_student(marginals):
-        return StudentT(plain.df, _spread(plain.loc, present), _spread(plain.scale, present))
+        loc, scale = _spread(plain.loc, present), _spread(plain.scale, present)
+        return StudentT(plain.df, loc, scale, partial(_draws_with_gaps, plain, present))
     return _WithGaps(marginals, present)
 
 
@@ -37,6 +39,10 @@ def _spread(values: Any, present: np.ndarray) -> Any:
     spread = np.full((*np.shape(values)[:-1], len(present)), np.nan)
     spread[..., present] = values
     return spread
+
+
+def _draws_with_gaps(rows: Marginals, present: np.ndarray, count: int, rng: Any) -> Any:
+    return _spread(rows.rvs((count, int(present.sum())), rng), present)
 
 
 class _Single(Marginals):
@@ -98,8 +104,8 @@ class _WithGaps(Marginals):
         return self._call(self._rows.isf, q)
 
     def rvs(self, size: Size = None, random_state: Any = None) -> Any:
-        places = np.empty(() if size is None else size)
-        return self._call(lambda kept: self._rows.rvs(kept.shape, random_state), places)
+        joint = partial(_draws_with_gaps, self._rows, self._present)
+        return joint_draws(joint, len(self._present), size, random_state)
 
     def _call(self, method: Callable[[Any], Any], values: ArrayLike) -> Any:
         values = np.broadcast_arrays(values, self._present)[0]

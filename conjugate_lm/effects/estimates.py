@@ -54,7 +54,7 @@ class Estimates(Displayed):
 
     @property
     def distribution(self) -> Frozen:
-        """A frozen distribution of shape (m,), in the order of the summary's rows."""
+        """A frozen distribution of shape (m,), in the summary's order. Its draws are joint."""
         return freeze(self._marginals)
 
     def summary(self, prob: float = 0.95, rope: tuple[float, float] | None = None) -> pd.DataFrame:

@@ -80,7 +80,8 @@ class Fitted(Displayed):
         -------
         frozen distribution of shape (m,)
             A t, or a norm if σ is known. With hyperparameters or averaging, a mixture of t's.
-            On the response's scale, that taken back through the transform.
+            On the response's scale, that taken back through the transform. ``rvs((draws, m))``
+            draws the rows jointly.
         """
         rows = self._design.new_rows(new, weights, new_groups=new_groups)
         return self._frozen(with_gaps(self._solution.predictive(rows), rows.complete), scale)
@@ -99,6 +100,7 @@ class Fitted(Displayed):
         -------
         frozen distribution of shape (m,)
             A t, or a norm if σ is known. With hyperparameters or averaging, a mixture of t's.
+            ``rvs((draws, m))`` draws the rows jointly.
         """
         rows = self._design.new_rows(new, weighted=False, new_groups=new_groups)
         return self._frozen(with_gaps(self._solution.line(rows), rows.complete), "model")

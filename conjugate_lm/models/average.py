@@ -104,9 +104,18 @@ class AveragePosterior:
             self.df,
             partial(self._loc_and_scale, centred, height, shared),
             len(A),
+            joint=partial(self._draw_rows, centred, A[:, 0].copy(), np.sqrt(noise)),
             moments=(mean, np.sqrt(shared * space.mean_noise_variance + of_slopes.clip(0))),
             progress=partial(progress_bar, label="Predicting"),
         )
+
+    def _draw_rows(
+        self, centred: Array, level: Array, sd: Array, size: int, rng: np.random.Generator
+    ) -> Array:
+        coef, sigma2 = self.sample(size, rng)
+        height = coef[:, 0] + coef[:, 1:] @ self.space.centre[:-1]
+        noise = np.outer(np.sqrt(sigma2), sd) * rng.standard_normal((size, len(sd)))
+        return np.outer(height, level) + coef[:, 1:] @ centred.T + noise
 
     def _loc_and_scale(
         self, centred: Array, height: Array, shared: Array, at: np.ndarray
