@@ -61,6 +61,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--skip-rows", type=int, metavar="N", help="lines above the header of FILE")
     add("--sheet", metavar="NAME", help="the sheet of FILE, if a workbook; default: the first")
     add("--na", action="append", metavar="TEXT", help="marks a missing value; may be repeated")
+    add("--comments", choices=["skip", "keep"], help="whether to skip rows that start with #")
+    add("--ignore-unnamed", action="store_true", help="leave out cells under no column name")
     return parser
 
 

@@ -1,4 +1,4 @@
-"""Files in and out: the lines of a text file or workbook, and a page written whole."""
+"""Files in and out: the text of a table, and a page written whole."""
 
 import os
 import shutil
@@ -6,17 +6,13 @@ import tempfile
 import warnings
 from pathlib import Path
 
-import pandas as pd
-
 from conjugate_lm._presentation import printable
-from conjugate_lm.cli.hints import note
 from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import listing
 
 
-def is_workbook(path: Path) -> bool:
-    """Whether the name is that of an Excel workbook."""
-    return path.suffix.lower() in (".xlsx", ".xlsm")
+def note(message: str) -> None:
+    """Say on standard error, where the command prints warnings, how a file was read."""
+    warnings.warn(message, stacklevel=1)
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -36,30 +32,6 @@ def read_text(path: Path, encoding: str) -> str:
     if "\0" in text:
         raise not_text
     return text.removeprefix("\ufeff")
-
-
-def read_workbook(path: Path, sheet: str | None) -> str:
-    """Return a worksheet, by default the first, as comma-separated text."""
-    with path.open("rb") as file:
-        try:
-            # openpyxl warns of styles and such, which do not bear on the cells.
-            with warnings.catch_warnings(action="ignore"):
-                book = pd.ExcelFile(file, engine="openpyxl")
-                names = book.sheet_names
-                chosen = sheet if sheet in names else names[0]
-                cells = book.parse(chosen, header=None, dtype=object, na_filter=False)
-        except Exception as error:  # A damaged file can raise nearly anything in openpyxl.
-            raise InputError(
-                f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx or CSV, "
-                "without a password."
-            ) from None
-    if sheet not in (None, chosen):
-        raise InputError(f"{path} has no sheet {sheet!r}. Give --sheet one of {listing(names)}.")
-    if sheet is None and len(names) > 1:
-        note(f"{path} has the sheets {listing(names)}. The first is read.")
-    text = cells.to_csv(header=False, index=False, na_rep="#N/A", lineterminator="\n")
-    # A workbook holds a date as its midnight.
-    return text.replace(" 00:00:00", "")
 
 
 def write_page(path: Path, page: str) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from conjugate_lm._presentation import as_text
 from conjugate_lm.checks.cross_check import CrossCheck, cross_check
-from conjugate_lm.cli import files, flags, hints, means, sheets
+from conjugate_lm.cli import files, flags, hints, means, sheets, workbooks
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import count, tail_probability
 from conjugate_lm.effects.estimates import Estimates, blocks
@@ -29,11 +29,9 @@ def run(options: Namespace) -> int:
         raise InputError("--new-groups is about rows to predict. Give them with --predict.")
     tail_probability(prob := options.prob)
     seed, sheet = count("--seed", options.seed, 0), sheets.read_data(options)
-    hints.require_no_stray_text(sheet)
     prior = getattr(priors, options.prior)()
     with hints.explaining(sheet):
         fit = lm(options.formula, sheet.frame, prior, options.sigma, options.weights, se=options.se)
-    hints.note_doubts(sheet, markers_stated=options.na is not None)
     predicted, predictions = chosen_scale(design_of(fit), options.scale).name, None
     if options.predict:
         new = sheets.read_new_rows(options, sheet)
@@ -74,7 +72,7 @@ def _require_sound_reading_flags(options: Namespace) -> None:
         raise InputError(f"--sep is {options.sep!r}. Give one character that can separate cells.")
     if options.skip_rows is not None:
         count("--skip-rows", options.skip_rows, 0)
-    if options.sheet is not None and not files.is_workbook(options.file):
+    if options.sheet is not None and not workbooks.is_workbook(options.file):
         raise InputError(f"{options.file} is not an .xlsx workbook. Leave --sheet out.")
 
 

@@ -1,7 +1,6 @@
 """A file's table, with the columns that a formula uses typed."""
 
 import io
-import re
 from argparse import Namespace
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,11 +11,15 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from conjugate_lm.cli import dialect, files, hints
-from conjugate_lm.cli.cells import cells_of
+from conjugate_lm.cli import dialect, hints, numerals, workbooks
+from conjugate_lm.cli.cells import read_cells
+from conjugate_lm.cli.files import note
+from conjugate_lm.cli.totals import total_rows
 from conjugate_lm.core.errors import InputError
-from conjugate_lm.formula.syntax import columns_used
+from conjugate_lm.core.inputs import listing
+from conjugate_lm.formula.syntax import columns_used, parse
 
+_USUAL_MARKERS = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"}
 # Before 3.1, pandas drops a number's last digits unless asked not to.
 _EXACT = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
 
@@ -39,7 +42,7 @@ class Sheet:
 
     @property
     def is_workbook(self) -> bool:
-        return files.is_workbook(self.path)
+        return workbooks.is_workbook(self.path)
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -51,8 +54,9 @@ def read_data(options: Namespace) -> Sheet:
     """Read the table to fit."""
     path, formula, weights = options.file, options.formula, options.weights or options.se
     names = dialect.names_in(formula) | ({weights} if weights else set())
-    cells, decimal = _read(path, options, names, options.skip_rows, options.sheet)
-    cells = _numbered(cells[(cells.to_numpy() != "").any(axis=1)])
+    cells, sep = read_cells(path, options, names, options.skip_rows, options.sheet)
+    cells = cells[(cells.to_numpy() != "").any(axis=1)]
+    cells.index = pd.RangeIndex(1, len(cells) + 1)
     if not _has_every_column(cells, formula):
         cells = _respelt(path, cells, names)
     elif weights:
@@ -61,13 +65,22 @@ def read_data(options: Namespace) -> Sheet:
     text = _only(cells, [*used.names, weights])
 
     codes = text.columns.intersection(list(used.labels))
-    decimal = decimal or _assumed_decimal(path, text.drop(columns=codes), ".")
-    typed = _typed(text, decimal, options.na)
+    # Semicolons are the separator of those who write decimal commas, though not only theirs.
+    usual = None if sep == ";" else "."
+    decimal = options.decimal or numerals.find_decimal(path, text.drop(columns=codes), usual)
+    totals = total_rows(path, cells, text.drop(columns=codes), decimal)
+    cells, text = cells.drop(totals), text.drop(totals)
+    _require_values(path, text)
+    typed = _typed(text, decimal, options.na, codes)
     labels = [name for name, column in typed.items() if not types.is_numeric_dtype(column)]
     labels += [name for name in codes if hints.merges_codes(text[name], typed[name])]
-    missing = set(options.na or _markers_among_numbers(cells, labels, decimal))
+    missing = set(options.na or _missing_labels(path, cells, labels, decimal))
     typed[labels] = text[labels].mask(text[labels].isin({"", *missing}))
-    return Sheet(path, cells, typed, decimal, labels, missing, used.labels)
+    sheet = Sheet(path, cells, typed, decimal, labels, missing, used.labels)
+    hints.require_no_stray_text(sheet)
+    factors = parse(formula, list(cells.columns), weights, {}).factors
+    hints.require_plain_labels(sheet, {factor.plain for factor in factors})
+    return sheet
 
 
 def read_new_rows(options: Namespace, data: Sheet) -> Sheet:
@@ -77,37 +90,31 @@ def read_new_rows(options: Namespace, data: Sheet) -> Sheet:
     """
     path, names = options.predict, set(data.typed.columns)
     response = dialect.names_in(options.formula.partition("~")[0])
-    cells, decimal = _read(path, options, names - response, None, None)
-    cells = _respelt(path, _numbered(cells), names)
+    cells = _respelt(path, read_cells(path, options, names - response, None, None)[0], names)
     text = _only(cells, names)
+    _require_values(path, text.drop(columns=response, errors="ignore"))
 
     labels = [name for name in data.labels if name in text]
-    decimal = decimal or _assumed_decimal(path, text.drop(columns=labels), data.decimal)
-    typed = _typed(text, decimal, options.na)
+    numbers = text.drop(columns=labels)
+    decimal = options.decimal or numerals.find_decimal(path, numbers, data.decimal)
+    typed = _typed(text, decimal, options.na, data.codes)
     typed[labels] = text[labels].mask(text[labels].isin({"", *data.missing}))
     return Sheet(path, cells, typed, decimal, labels, data.missing, data.codes)
 
 
-def _read(
-    path: Path, options: Namespace, names: Collection[str], skip_rows: int | None, sheet: str | None
-) -> tuple[pd.DataFrame, str | None]:
-    """Return a file's cells, and the decimal mark that was stated for them."""
-    if files.is_workbook(path):
-        text, sep, decimal = files.read_workbook(path, sheet), ",", None
-    else:
-        text, sep, decimal = files.read_text(path, options.encoding), options.sep, options.decimal
-    lines = text.split("\n")
-    header = dialect.find_header(lines, names, sep, skip_rows)
-    if header is None:
-        raise InputError(f"{path} holds no table. Check the file, and --skip-rows.")
-    start, found = header
-    hints.note_layout(path, lines[skip_rows or 0 : start], start, None if sep else found)
-    return cells_of(path, lines, start, found), decimal
+def _require_values(path: Path, text: pd.DataFrame) -> None:
+    if names := [name for name, column in text.items() if workbooks.UNCALCULATED in column.array]:
+        raise InputError(
+            f"{path} has formulas with no stored value in {listing(names)}. Open it in a "
+            "spreadsheet program and save it, so that they are calculated."
+        )
 
 
-def _typed(text: pd.DataFrame, decimal: str, markers: list[str] | None) -> pd.DataFrame:
+def _typed(
+    text: pd.DataFrame, decimal: str, markers: list[str] | None, codes: Collection[str] = ()
+) -> pd.DataFrame:
     """Have pandas read each column as whole numbers, numbers, truth values or text."""
-    missing = ["", *(markers or hints.USUAL_MARKERS)]
+    missing = ["", *(markers or _USUAL_MARKERS)]
     typed = pd.read_csv(
         io.StringIO(text.to_csv(header=False)),
         header=None,
@@ -119,12 +126,13 @@ def _typed(text: pd.DataFrame, decimal: str, markers: list[str] | None) -> pd.Da
         low_memory=False,
         **_EXACT,
     )
-    # pandas leaves a column untyped if a number in it has more whole digits than 64 bits hold.
-    number = rf"[-+]?(?:\d+|\d*{re.escape(decimal)}\d+)(?:[eE][-+]?\d+)?"
-    for name in typed.select_dtypes(["object", "string"]):
-        cells = typed[name].astype("string").mask(typed[name].isin(missing))
-        if cells.str.fullmatch(number).all():
-            typed[name] = cells.str.replace(decimal, ".").astype("Float64")
+    # pandas leaves as text numbers with separators of thousands, or with over 64 bits of digits.
+    for at in typed.select_dtypes(["object", "string"]):
+        cells = typed[at].astype("string").mask(typed[at].isin(missing))
+        name, texts = text.columns[at - 1], cells.dropna().unique()
+        if name not in codes and all(numerals.ungrouped(each, decimal) for each in texts):
+            values = {each: numerals.ungrouped(each, decimal) for each in texts}
+            typed[at] = cells.map(values).astype(float).astype("Float64")
     # 6.0 becomes 6, so that a level has one name however it was saved.
     floats = typed.select_dtypes("float").astype(float)
     whole = (((floats % 1 == 0) & (floats.abs() < 2**53)) | floats.isna()).all()
@@ -132,21 +140,23 @@ def _typed(text: pd.DataFrame, decimal: str, markers: list[str] | None) -> pd.Da
     return typed.set_axis(text.columns, axis=1).set_axis(text.index)
 
 
-def _assumed_decimal(path: Path, text: pd.DataFrame, usual: str) -> str:
-    mark = dialect.find_decimal(text, usual)
-    if mark != usual:
-        hints.note(f"{path}: {mark!r} is taken as the decimal mark.")
-    return mark
-
-
-def _markers_among_numbers(cells: pd.DataFrame, labels: list[str], decimal: str) -> set[str]:
-    # "NA" may be North America. It is missing only in a file that uses it so among numbers.
+def _missing_labels(path: Path, cells: pd.DataFrame, labels: list[str], decimal: str) -> set[str]:
+    """Return the markers that the file uses among numbers. Another, NA, may be North America."""
     if not labels:
         return set()
-    text = cells.loc[:, cells.isin(hints.USUAL_MARKERS).any().to_numpy()]
+    text = cells.loc[:, cells.isin(_USUAL_MARKERS).any().to_numpy()]
     typed = _typed(text, decimal, None)
     numeric = [types.is_any_real_numeric_dtype(c) and c.notna().any() for _, c in typed.items()]
-    return hints.USUAL_MARKERS.intersection(text.loc[:, numeric].to_numpy().flat)
+    missing = _USUAL_MARKERS.intersection(text.loc[:, numeric].to_numpy().flat) | {"#N/A"}
+    for name in labels:
+        for marker in sorted(_USUAL_MARKERS.intersection(cells[name])):
+            if marker not in missing:
+                raise InputError(
+                    f"{path}: {marker} in column {name!r} can be read two ways. Use --na {marker} "
+                    "if it means missing, or --na '' if it is a label."
+                )
+            note(f"{marker} in column {name!r} is read as missing. Use --na '' if it is a label.")
+    return missing
 
 
 def _has_every_column(cells: pd.DataFrame, formula: str) -> bool:
@@ -160,7 +170,7 @@ def _respelt(path: Path, cells: pd.DataFrame, names: Collection[str]) -> pd.Data
     for name in sorted(set(names).difference(cells.columns)):
         alike = [c for c in cells if c not in names and dialect.folded(c) == dialect.folded(name)]
         if len(alike) == 1:
-            hints.note(f"{path}: column {alike[0]!r} is taken as {name!r}.")
+            note(f"{path}: column {alike[0]!r} is taken as {name!r}.")
             cells = cells.rename(columns={alike[0]: name})
     return cells
 
@@ -168,7 +178,3 @@ def _respelt(path: Path, cells: pd.DataFrame, names: Collection[str]) -> pd.Data
 def _only(cells: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
     """Select columns. One that is absent or repeated is left for the model to refuse."""
     return cells.loc[:, cells.columns.isin(names) & ~cells.columns.duplicated(keep=False)]
-
-
-def _numbered(cells: pd.DataFrame) -> pd.DataFrame:
-    return cells.set_axis(range(1, len(cells) + 1))

@@ -74,6 +74,7 @@ PLAIN = {
     "--sep tab": (TABLE.replace(",", "\t"), ["--sep", "tab"]),
     "--sep space": (SPACED.replace(" ", "   "), ["--sep", " "]),
     "--decimal": (EUROPEAN, ["--decimal", ","]),
+    "open quote in a title": ('Pipes,"5\n' + TABLE, ["--skip-rows", 1]),
     "--skip-rows": ("größe,kind,y\n1,a,99\n" + TABLE, ["--skip-rows", 2]),
 }
 ASSUMED = {
@@ -82,7 +83,7 @@ ASSUMED = {
     "title with a comma": ("Study, 2026\n" + TABLE, "line 2"),
     "title of names": ("y by größe and kind\n" + TABLE, "line 2"),
     "title as wide as the table": ("y größe kind\n" + SPACED, "line 2"),
-    "open quote in a title": ('Pipes,"5\n' + TABLE, "line 2"),
+    "title of two lines": ('"My study,\nof y"\n' + TABLE, "line 3"),
     "comments": ("# Columns: id, größe, kind, y\n#\n" + TABLE, "line 3"),
     "comments below": (TABLE.replace("\n3,", "\n# day 2, wet\n3,") + "#end", "comments: 4, 9"),
     "sep line": ("sep=;\n" + TABLE.replace(",", ";"), "line 2"),
@@ -104,10 +105,10 @@ REFUSED = {
     "bare decimal commas": (TABLE.replace(".", ","), [], "line 2 has 5 cells.*decimal comma"),
     "one in each row": ("größe,kind,y\n1,a,2,5\n2,b,3,5\n3,a,4,1\n4,b,7,2\n", [], "decimal comma"),
     "thousands or decimals": ("größe;kind;y\n1;a;1,200\n2;b;2,500\n3;a;950\n", [], "--decimal ','"),
-    "both marks": (EUROPEAN.replace("9,5", "9.5"), [], "--decimal ','"),
+    "both marks": (EUROPEAN.replace("9,5", "9.5"), [], "the same decimal mark"),
     "points under --decimal": (TABLE, ["--decimal", ","], "--decimal '.'"),
     "commas under --decimal": (EUROPEAN, ["--decimal", "."], "--decimal ','"),
-    "thousands points": (EUROPEAN.replace("9,5", "1.009,5"), [], r"'1.009,5'\. Remove any"),
+    "open quote in a title": ('Pipes,"5\n' + TABLE, [], "line 1 is never closed.*--skip-rows"),
     "unit": (TABLE.replace("9.5", "9.5 kg"), [], "also '9.5 kg'"),
     "unit among commas": (EUROPEAN.replace("9,5", "9,5 kg"), [], r"also '9,5 kg'\."),
     "text in a dropped row": ("größe,kind,y\n4,a,1\n6,b,2\n4,b,4\n6,a,3\n?,a,\n", [], r"'\?'"),
@@ -160,16 +161,8 @@ def test_an_encoding_is_never_guessed(run, encoding):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ("x;y\n1;950\n2;1.200\n3;800\n4;2.300\n", "separates thousands"),
-        ("x;y\n1,5;950\n2;1,200\n3;800\n4;2,300\n", "separates thousands"),
         ('x,y,z\n1,2,a\n2,3,"\n3,5,"\n4,4,b\n5,9,c\n', "join several lines"),
-        ("z,x,y\na,1,2\nb,2,5\nc,3,4\nSum,6,11\n", "looks like a total"),
         ("x,y\n5 mg,2\n5 mg,3\n10 mg,5\n10 mg,4\n", "count as categories"),
-        ("x,y\na,2\nA,3\na,5\nA,4\n", "'a', 'A' in column 'x'"),
-        ("x,y,,\n1,5,3,1\n2,5,4,2\n3,1,7,7\n4,2,9,0\n", "Decimal commas without quotes"),
-        ("id,x,y\n#1,1,2\n#2,2,5\n#3,3,4\n#4,5,6\n", "read as data: 2, 3, 4, 5"),
-        ("x,y\n2024-01-02,1\n2024-01-02,3\n2024-01-09,2\n2024-01-09,7\n", "dates in column 'x'"),
-        ("x,y\nNA,1\nNA,3\nEU,2\nEU,7\n", "read as a label"),
         ("x,y,unused\nNA,1,1\nb,3,NA\na,2,2\na,7,3\nb,4,1\n", "read as missing"),
     ],
 )
@@ -286,7 +279,7 @@ def test_new_rows_have_their_own_dialect_and_keep_their_places(run, tmp_path, ne
 def test_labels_stay_labels_in_new_rows(run, tmp_path):
     (tmp_path / "new.csv").write_text("g\n01\nNA\n")
     text = "g,y\n01,1\nNA,5\nEU,9\nAS,3\nAS,4\n"
-    out = run(text, "--json", "--predict", tmp_path / "new.csv", formula="y ~ g")[1]
+    out = run(text, "--json", "--na", "", "--predict", tmp_path / "new.csv", formula="y ~ g")[1]
     assert [row["mean"] for row in json.loads(out)["predictions"]] == pytest.approx([1, 5])
 
 
