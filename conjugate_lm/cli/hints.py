@@ -39,7 +39,7 @@ def require_plain_labels(sheet: "Sheet", factors: Collection[str | None]) -> Non
     `factors` are the columns that stand in the formula as they are. C() says that they are meant.
     """
     for name in sorted(sheet.labels):
-        levels = sheet.typed[name].dropna().drop_duplicates()
+        levels = sheet.typed[name].dropna().drop_duplicates().str.normalize("NFC").drop_duplicates()
         alike = levels[levels.map(lambda level: folded(level).rstrip(".")).duplicated(keep=False)]
         as_written = f"write C({quoted(name)})"
         if name in sheet.codes:

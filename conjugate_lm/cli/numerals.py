@@ -11,13 +11,13 @@ from conjugate_lm.core.errors import InputError
 
 OTHER = {".": ",", ",": "."}
 _BETWEEN = {mark: f"[{other}'\u2019 \u00a0\u202f]" for mark, other in OTHER.items()}
-_PLAIN = {mark: rf"[-+]?(?:\d+|\d*[{mark}]\d+)(?:[eE][-+]?\d+)?" for mark in OTHER}
+_PLAIN = {mark: rf"[-+−]?(?:\d+|\d*[{mark}]\d+)(?:[eE][-+]?\d+)?" for mark in OTHER}
 _GROUPED = {
-    mark: rf"[-+]?[1-9]\d{{0,2}}(?:{between}\d{{3}})+(?:[{mark}]\d+)?"
+    mark: rf"[-+−]?[1-9]\d{{0,2}}(?:{between}\d{{3}})+(?:[{mark}]\d+)?"
     for mark, between in _BETWEEN.items()
 }
 _NUMBER = {mark: re.compile(f"{_PLAIN[mark]}|{_GROUPED[mark]}") for mark in OTHER}
-_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1.200 is 1.2 or 1200.
+_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1.200 is 1.2 or 1200.
 
 
 def spelt(value: float, decimal: str) -> str:
@@ -30,7 +30,7 @@ def ungrouped(text: str, decimal: str) -> str | None:
     """Return a number as Python writes it, or None for other text."""
     if not _NUMBER[decimal].fullmatch(text):
         return None
-    return re.sub(_BETWEEN[decimal], "", text).replace(decimal, ".")
+    return re.sub(_BETWEEN[decimal], "", text).replace(decimal, ".").replace("−", "-")
 
 
 def find_decimal(path: Path, cells: pd.DataFrame, usual: str | None) -> str:
@@ -44,7 +44,7 @@ def find_decimal(path: Path, cells: pd.DataFrame, usual: str | None) -> str:
         if shown[name] or not (doubtful := next(filter(_EITHER.fullmatch, texts), None)):
             continue
         # A column may have been typed, or pasted, in another style than the others.
-        whole = re.compile(r"[-+]?\d{3}" if marks else r"[-+]?\d{1,3}")
+        whole = re.compile(r"[-+−]?\d{3}" if marks else r"[-+−]?\d{1,3}")
         among_whole = mark in doubtful and any(map(whole.fullmatch, texts))
         if among_whole or not (marks or doubtful[-4] == usual):
             sign = doubtful[-4]

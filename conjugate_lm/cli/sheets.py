@@ -126,7 +126,7 @@ def _typed(
         low_memory=False,
         **_EXACT,
     )
-    # pandas leaves as text numbers with separators of thousands, or with over 64 bits of digits.
+    # pandas leaves as text numbers such as 1,200.5 and −3, and those of more than 64 bits.
     for at in typed.select_dtypes(["object", "string"]):
         cells = typed[at].astype("string").mask(typed[at].isin(missing))
         name, texts = text.columns[at - 1], cells.dropna().unique()

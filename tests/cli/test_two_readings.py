@@ -120,6 +120,12 @@ def test_what_cannot_shift_or_add_a_row_is_not_refused(run, text):
     assert_fits_like(run(text, "--json", formula="y ~ x"), CLEAN, "y ~ x")
 
 
+def test_a_typographic_minus(run):
+    frame = CLEAN.assign(x=[-1.5, 2, -4, 7, 9])
+    result = run(frame.to_csv().replace("-", "−"), "--json", formula="y ~ x")
+    assert_fits_like(result, frame, "y ~ x")
+
+
 def test_a_workbooks_numbers_are_never_in_doubt_but_its_text_may_be(run, tmp_path):
     frame = CLEAN.assign(y=[950, 1.125, 800, 2.375, 3.625])
     path = workbook(tmp_path / "data.xlsx", data=[list(frame), *frame.to_numpy()])
