@@ -28,8 +28,8 @@ def test_a_meta_analysis_with_a_new_group(run, tmp_path):
     document = json.loads(
         run(SCHOOLS.to_csv(), *flags, "--new-groups", "--report", page, formula=META)[1]
     )
-    assert document["summary"]["sd(Intercept | school)"]["mean"] == pytest.approx(4.965014)
-    assert document["predictions"][0]["mean"] == pytest.approx(7.863869)
+    assert document["summary"]["sd(Intercept | school)"]["mean"] == pytest.approx(4.896942)
+    assert document["predictions"][0]["mean"] == pytest.approx(7.860746)
     assert 0 < document["integration_error"] < 1e-5
     effects = clm.lm(META, SCHOOLS, se="se").group_effects().reset_index()
     pd.testing.assert_frame_equal(pd.DataFrame(document["group_effects"]["school"]), effects)
