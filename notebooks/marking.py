@@ -38,6 +38,11 @@ def close(answer: Any, expected: Any, rtol: float = 1e-6) -> bool:
     return answer.shape == expected.shape and np.allclose(answer, expected, rtol=rtol, atol=1e-12)
 
 
+def to_decimals(answer: Any, expected: Any, decimals: int) -> bool:
+    """Return whether a number is off by at most half a unit in this decimal place."""
+    return np.size(answer) == 1 and bool(np.all(np.abs(answer - expected) <= 0.5 * 10**-decimals))
+
+
 def _is_unsolved(answer: Any) -> bool:
     if inspect.isfunction(answer):
         return inspect.getsource(answer).rstrip().endswith("return ...")

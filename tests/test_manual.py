@@ -14,6 +14,7 @@ from nbformat.v4 import new_code_cell
 
 import conjugate_lm as clm
 from conjugate_lm.cli import main
+from tests.near_answers import near_answers
 
 ROOT = Path(__file__).parent.parent
 
@@ -59,8 +60,9 @@ def test_lesson_runs_and_marks_its_exercises(path):
     answers = blocks(path.parent / "solutions" / f"{path.stem}.md", "python")
     assert len(answers) == 2 * len(checks) == 2 * len(tagged(notebook, "exercise")) > 0
     expected = [(check, "Not solved yet.") for check in checks]
-    for check, right, wrong in zip(checks, answers[::2], answers[1::2]):
-        for answer, verdict in (right, "Right."), (wrong, "Not right yet."):
+    for exercise, (check, right, wrong) in enumerate(zip(checks, answers[::2], answers[1::2])):
+        for answer in right, wrong, *near_answers(int(path.stem.split("-")[0]), exercise, right):
+            verdict = "Right." if answer is right else "Not right yet."
             marking = new_code_cell(check.source)
             notebook.cells += [new_code_cell(answer), marking]
             expected.append((marking, verdict))
