@@ -45,7 +45,7 @@ def summarise(of_block: Callable[..., Any], given: dict[str, Any]) -> Any:
     return outcome
 
 
-def warn_unless_paired(given: dict[str, Any]) -> None:
+def require_paired(given: dict[str, Any]) -> None:
     """Refuse arguments whose rows may stand in different orders."""
     (_, X), *others = given.items()
     for name, values in others:

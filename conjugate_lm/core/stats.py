@@ -84,7 +84,7 @@ class SufficientStats:
             from conjugate_lm.core import dask_blocks
 
             by_row = {name: v for name, v in given.items() if name == "X" or np.ndim(v)}
-            dask_blocks.warn_unless_paired(by_row)
+            dask_blocks.require_paired(by_row)
             if inputs.is_dask(X):
                 # None and scalars hold for every block.
                 scalars = {name: v for name, v in given.items() if name not in by_row}
