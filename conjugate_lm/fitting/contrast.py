@@ -4,12 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-# scipy exports no name for this class.
-from scipy.stats._distn_infrastructure import rv_continuous_frozen
-
 from conjugate_lm._presentation import Block, Displayed
 from conjugate_lm.core.freezing import FrozenMarginals, freeze
-from conjugate_lm.core.frozen import Frozen
+from conjugate_lm.core.frozen import Frozen, Univariate
 from conjugate_lm.core.posterior import Marginals
 from conjugate_lm.fitting import tables
 
@@ -35,7 +32,7 @@ class _Printed(Displayed):
         return [f"Contrast in {self.response}; 95% interval", row]
 
 
-class _Student(_Printed, rv_continuous_frozen):
+class _Student(_Printed, Univariate):
     pass
 
 

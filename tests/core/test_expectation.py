@@ -63,3 +63,9 @@ def test_the_results_of_a_fit():
         assert mixture.marginal(row).expect() == pytest.approx(mixture.marginal(row).mean(), 1e-4)
     with pytest.raises(ValueError, match="one distribution at a time"):
         mixture.predictive(nile[:2]).expect()
+
+
+def test_the_expected_loss_of_a_contrast():
+    slope = clm.lm("I(1e4 * volume) ~ year", clm.datasets.load("nile")).contrast("-year")
+    wanted = expected_loss(98, slope.kwds["loc"], slope.kwds["scale"])
+    assert slope.expect(lambda x: max(-x, 0)) == pytest.approx(wanted)
