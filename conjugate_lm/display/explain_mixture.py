@@ -11,6 +11,7 @@ from conjugate_lm.display.typeset import Line, as_latex
 from conjugate_lm.models.integrated.model import Model
 from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.models.parts.part import Flat, HalfCauchy, SymmetricBeta
+from conjugate_lm.models.parts.serial import PositiveHalf
 from conjugate_lm.models.parts.sigma import RootOf
 
 Steps = Iterator[str | Line]
@@ -73,6 +74,8 @@ def _described(prior: Any) -> str:
             return f"HalfCauchy({scale:.6g})"
         case SymmetricBeta(shape):
             return f"Beta({shape:g}, {shape:g}) on (-1, 1)"
+        case PositiveHalf(whole):
+            return f"the positive half of {_described(whole)}"
         case Flat():
             return "flat"
         case RootOf(None):

@@ -211,6 +211,16 @@ def test_new_rows_between_steps(rho):
     found = fit.predictive({"t": 10 * new})
     assert_allclose(found.mean(), mean, atol=1e-5)
     assert_allclose(found.std(), np.sqrt(covariance.diagonal()), rtol=1e-4)
+    white = np.linalg.solve(np.linalg.cholesky(covariance), (found.rvs((20_000, 7), 0) - mean).T)
+    assert_allclose(white @ white.T / 20_000, np.eye(7), atol=0.04)
+
+
+def test_a_positive_correlation_is_explained_and_drawn():
+    fit = lake(K**1.1)
+    assert "the positive half of Beta(2, 2)" in str(clm.explain(fit))
+    assert solution_of(fit).prior_marginal(1).pdf(np.array([-0.5, 0.5])) == pytest.approx(
+        [0, 1.125]
+    )
 
 
 def test_a_very_short_gap_keeps_its_digits():

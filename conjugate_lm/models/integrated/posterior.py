@@ -13,7 +13,7 @@ from conjugate_lm.core import inputs
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, Seed
 from conjugate_lm.core.mixture import StudentMixture
-from conjugate_lm.core.posterior import Draws, Marginals
+from conjugate_lm.core.posterior import Draws, Joint, Marginals
 from conjugate_lm.core.student import StudentT, standard_variance
 from conjugate_lm.formula.design import NewRows
 from conjugate_lm.models.integrated import simulation
@@ -23,6 +23,7 @@ from conjugate_lm.models.integrated.targets import Targets
 from conjugate_lm.models.parts.part import POSITIVE
 from conjugate_lm.models.thinning import thin
 from conjugate_lm.solvers.quadrature.integrate import Integral
+from conjugate_lm.solvers.quadrature.nodes import Weighted
 
 MAX_NODES_FOR_ROWS = 5000
 _JOINT_NODES = 2000
@@ -56,7 +57,12 @@ class IntegratedPosterior:
             at = A.argmax(axis=1)
             loc, scale = rule.nodes.mean[:, at].T, np.sqrt(rule.nodes.variance[:, at]).T
             return StudentMixture.of_arrays(
-                rule.weights, system.df, loc, scale, variance_diverges=found.moments[at] < 2
+                rule.weights,
+                system.df,
+                loc,
+                scale,
+                joint=_joint_lines(system, rule, A),
+                variance_diverges=found.moments[at] < 2,
             )
         return linear_with_smooths(system, self._integral, A)
 
@@ -125,7 +131,13 @@ def linear_with_smooths(system: System, integral: Integral, A: Array) -> Margina
     """Return `A` times the coefficients. Its rows may go on over each smooth's columns in turn."""
     rule = integral.rule
     components = functools.partial(_of_coefficients, system, A)
-    return _mixture(components, len(A), system, integral, rule.nodes.points, rule.weights)
+    joint = _joint_lines(system, rule, A)
+    return _mixture(components, joint, len(A), system, integral, rule.nodes.points, rule.weights)
+
+
+def _joint_lines(system: System, rule: Weighted, A: Array) -> Joint:
+    targets = Targets.of_dense(system, _dense_rows(system, A))
+    return functools.partial(simulation.of_rows, targets, rule, False)
 
 
 def joint_components(
@@ -149,7 +161,8 @@ def mixture_of(targets: Targets, integral: Integral, with_noise: bool) -> Studen
     at, weights = thinned(integral, MAX_NODES_FOR_ROWS)
     components = functools.partial(_of_targets, targets, with_noise)
     points = integral.rule.nodes.points[at]
-    return _mixture(components, targets.size, targets.system, integral, points, weights)
+    joint = functools.partial(simulation.of_rows, targets, integral.rule, with_noise)
+    return _mixture(components, joint, targets.size, targets.system, integral, points, weights)
 
 
 def thinned(integral: Integral, most: int) -> tuple[np.ndarray, Array]:
@@ -165,6 +178,7 @@ def thinned(integral: Integral, most: int) -> tuple[np.ndarray, Array]:
 
 def _mixture(
     components: functools.partial,
+    joint: Joint,
     count: int,
     system: System,
     integral: Integral,
@@ -176,7 +190,7 @@ def _mixture(
     loc, scale = components(np.vstack([integral.survey.mode.points, tails.nodes.points]), every)
     diverges = tails.moments((scale**2 + (loc - loc[:, :1]) ** 2).T[1:]) < 2
     progress = functools.partial(progress_bar, label="Predicting")
-    options: dict[str, Any] = {"variance_diverges": diverges, "progress": progress}
+    options: dict[str, Any] = {"joint": joint, "variance_diverges": diverges, "progress": progress}
     if count * len(weights) <= _KEPT_VALUES:
         return StudentMixture.of_arrays(weights, system.df, *components(points, every), **options)
     return StudentMixture(

@@ -6,6 +6,7 @@ from scipy import stats
 
 from conjugate_lm.models.integrated.model import Model
 from conjugate_lm.models.parts.part import HalfCauchy, SymmetricBeta
+from conjugate_lm.models.parts.serial import PositiveHalf
 
 
 def of_hyperparameter(model: Model, position: int) -> Any:
@@ -20,4 +21,6 @@ def of_hyperparameter(model: Model, position: int) -> Any:
         return stats.halfcauchy(0, prior.scale * (sigma or 1)) if is_fixed else None
     if isinstance(prior, SymmetricBeta):
         return stats.beta(prior.shape, prior.shape, -1, 2)
-    return prior if model.hyperparameters[position].stated else None
+    return (
+        prior if model.hyperparameters[position].stated or isinstance(prior, PositiveHalf) else None
+    )

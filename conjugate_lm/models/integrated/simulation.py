@@ -83,25 +83,39 @@ def from_prior(system: System, size: int, targets: Targets, rng: np.random.Gener
     return Sample(draws, sigma, values, [_line(targets.rows, leading, rest)])
 
 
-def with_noise(sample: Sample, targets: Targets, rng: np.random.Generator) -> Replicates:
-    """Add the effects of new groups, and the noise."""
+def of_rows(
+    targets: Targets, rule: Weighted, noisy: bool, size: int, rng: np.random.Generator
+) -> Array:
+    """Draw some rows' observations together, or else their lines."""
+    sample = from_posterior(targets.system, rule, size, targets, rng)
+    return with_noise(sample, targets, rng, noisy).y
+
+
+def with_noise(
+    sample: Sample, targets: Targets, rng: np.random.Generator, noisy: bool = True
+) -> Replicates:
+    """Add the effects of new groups, and the noise: unless `noisy`, only its expected part."""
     (mean, *beside), values = sample.lines, sample.values
     sigma = sample.sigma[:, None]
     for grouping, level, columns in targets.unseen:
         white = rng.standard_normal((len(mean), level.max() + 1, columns.shape[1]))
         effects = white @ grouping.root(values[grouping]).swapaxes(1, 2)
         mean += sigma * np.einsum("drk,rk->dr", effects[:, level], columns)
-    sd, noise = sigma * targets.noise_sd(values), rng.standard_normal(mean.shape)
+    sd = sigma * targets.noise_sd(values)
+
+    def noise() -> Array:
+        return rng.standard_normal(mean.shape) if noisy else np.zeros(mean.shape)
+
     part, neighbours = targets.system.model.serial, targets.neighbours
     if not (part and neighbours and targets.places):
-        return Replicates(sample.draws, mean, sd, mean + sd * noise)
+        return Replicates(sample.draws, mean, sd, mean + sd * noise())
     # The lines of training rows have their responses taken off, and so are minus their errors.
     known = [
         -line / sigma / targets.neighbour_sd(values, rows)
         for line, rows in zip(beside, neighbours.rows)
     ]
     gaps = neighbours.gaps if known else np.full_like(neighbours.gaps, np.inf)
-    errors = serial.fill_in(values[part], targets.places, gaps, known or [0 * noise] * 2, noise)
+    errors = serial.fill_in(values[part], targets.places, gaps, known or [0 * mean] * 2, noise)
     return Replicates(sample.draws, mean, sd / np.sqrt(1 - values[part] ** 2), mean + sd * errors)
 
 

@@ -82,6 +82,14 @@ class Targets(NamedTuple):
             rows = Rows(np.zeros(count, int), leading, columns, entries, dense)
         return cls(system, rows, [], np.zeros((count, system.spread.shape[1])), np.ones(count))
 
+    @classmethod
+    def of_dense(cls, system: System, dense: Array) -> "Targets":
+        """Rows with no group effects. Their `dense` columns are in the system's basis."""
+        count, none = len(dense), dense[:, :0]
+        leading = np.zeros((count, len(system.leading.effects) if system.leading else 0))
+        rows = Rows(np.zeros(count, int), leading, none.astype(int), none, dense)
+        return cls(system, rows, [], np.zeros((count, system.spread.shape[1])), np.ones(count))
+
     @property
     def size(self) -> int:
         return len(self.sd)

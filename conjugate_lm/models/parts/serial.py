@@ -1,5 +1,6 @@
 """Errors that follow a first-order autoregression within each series."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +37,11 @@ class PositiveHalf(NamedTuple):
     def logpdf(self, x: Array) -> Array:
         return self.whole.logpdf(x) + np.log(2)
 
+    def pdf(self, x: Array) -> Array:
+        return np.where((x >= 0) & (x <= 1), np.exp(self.logpdf(np.clip(x, 0, 1))), 0.0)
+
     def ppf(self, q: Array) -> Array:
-        return self.whole.ppf((1 + q) / 2)
+        return self.whole.ppf((1 + np.asarray(q)) / 2)
 
 
 class Serial(Part):
@@ -146,11 +150,26 @@ def _cosine(steps: Array) -> Array:
     return np.cos(np.pi * (np.nan_to_num(steps, posinf=0, neginf=0) % 2))
 
 
-def fill_in(rho: Array, places: Places, gaps: Array, known: list[Array], normal: Array) -> Array:
-    """Draw errors at some places, in σ, with the shape (draws, rows) of the standard `normal`.
+def fill_in(
+    rho: Array, places: Places, gaps: Array, known: list[Array], normal: Callable[[], Array]
+) -> Array:
+    """Draw errors at some places, in σ. `normal` gives standard ones, of shape (draws, rows).
 
     `known` holds the errors of the observed rows before and after each place, `gaps` away.
     """
+    t = places.step
+    if not ((rho < 0).any() and (t % 1).any()):
+        return _chain(rho, places, gaps, known, normal())
+    # With a negative ρ the error is u cos πt + v sin πt, where u and v each have the correlation
+    # |ρ|. Only u shows at whole steps.
+    before, after, cos = (np.where(rho < 0, _cosine(x), 1) for x in (t - gaps[0], t + gaps[1], t))
+    u = _chain(abs(rho), places, gaps, [before * known[0], after * known[1]], normal())
+    v = _chain(abs(rho), places, np.full_like(gaps, np.inf), known, normal())
+    return cos * u + (rho < 0) * _cosine(t - 0.5) * v
+
+
+def _chain(rho: Array, places: Places, gaps: Array, known: list[Array], normal: Array) -> Array:
+    """Draw each error given the one before it, and the next that is known."""
     order = np.lexsort((places.step, places.series))
     since = np.r_[
         np.inf, np.where(np.diff(places.series[order]), np.inf, np.diff(places.step[order]))
