@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from conjugate_lm.core import inputs
 from conjugate_lm.core.errors import InputError, warn
@@ -38,13 +39,17 @@ def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) 
     -----
     y is the response as the formula has it, such as ``log(spending)``. The log likelihood is
     that of its column, ``spending``, so that ``az.compare`` agrees with `compare`.
+
+    Under `errors.ar1`, both the log likelihood and ``posterior_predictive`` are of each row given
+    the other observed rows, as ``az.loo`` and ``az.loo_pit`` need. For whole series, use
+    `Fit.simulate`.
     """
     shape = inputs.count("chains", chains), inputs.count("draws", draws)
     design, solution = design_of(fit), solution_of(fit)
     rows, size, rng = design.new_rows(None), shape[0] * shape[1], np.random.default_rng(rng)
-    drawn = replicate(solution, size, rows, rng)
+    drawn = solution.given_others(replicate(solution, size, rows, rng))
     groups = {"observed_data": {"y": design.y.copy()}} | _groups("posterior", drawn, shape)
-    likelihood = solution.log_likelihood(drawn).reshape(*shape, -1)
+    likelihood = stats.norm.logpdf(design.y, drawn.mean, drawn.sd).reshape(*shape, -1)
     if solution.improper_part == PROPER:
         try:
             groups |= _groups("prior", replicate(solution, size, rows, rng, "prior"), shape)

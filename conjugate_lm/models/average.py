@@ -25,7 +25,6 @@ from conjugate_lm.models.solution import (
     ImproperPart,
     Predictor,
     Replicates,
-    independent_log_likelihood,
     independent_replicates,
 )
 from conjugate_lm.models.thinning import thin
@@ -178,8 +177,8 @@ class AverageSolution(Predictor):
     ) -> Replicates:
         return independent_replicates(self.posterior.sample(size, rng), rows, rng)
 
-    def log_likelihood(self, replicates: Replicates) -> Array:
-        return independent_log_likelihood(self.design.y, replicates)
+    def given_others(self, replicates: Replicates) -> Replicates:
+        return replicates
 
     def extended(self, design: Design) -> NoReturn:
         raise InputError("An average cannot be updated. Call average on all the rows.")

@@ -7,7 +7,6 @@ import numpy as np
 from conjugate_lm.core import inputs
 from conjugate_lm.core.belief import Belief, state_of, with_state
 from conjugate_lm.core.errors import InputError, warn
-from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.posterior import Marginals
 from conjugate_lm.core.stats import totals_of
 from conjugate_lm.core.views import single
@@ -20,7 +19,6 @@ from conjugate_lm.models.solution import (
     Predictor,
     Replicates,
     Solution,
-    independent_log_likelihood,
     independent_replicates,
 )
 
@@ -112,8 +110,8 @@ class ConjugateSolution(BeliefPredictor):
         belief = self.prior if stage == "prior" else self.posterior
         return independent_replicates(belief.sample(size, rng), rows, rng)
 
-    def log_likelihood(self, replicates: Replicates) -> Array:
-        return independent_log_likelihood(self.design.y, replicates)
+    def given_others(self, replicates: Replicates) -> Replicates:
+        return replicates
 
     def extended(self, design: Design) -> "ConjugateSolution":
         return ConjugateSolution(design, self.prior, self.origin)

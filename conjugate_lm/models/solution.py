@@ -4,7 +4,6 @@ from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy import stats
 
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.noise import Noise
@@ -116,8 +115,8 @@ class Solution(Predictor, Protocol):
     ) -> Replicates:
         """Draw from the "posterior", or from the "prior", which the caller has found proper."""
 
-    def log_likelihood(self, replicates: Replicates) -> Array:
-        """Return each training row's log density under each draw, with shape (size, n)."""
+    def given_others(self, replicates: Replicates) -> Replicates:
+        """Turn replicates of the training rows into ones of each row given the other rows' y."""
 
     def extended(self, design: Design) -> "Solution":
         """Return the solution for some of this one's rows, under the prior that all gave."""
@@ -134,8 +133,3 @@ def independent_replicates(draws: Draws, rows: NewRows, rng: np.random.Generator
         sd = sd * relative
     y += mean
     return Replicates(draws, mean, sd, y)
-
-
-def independent_log_likelihood(y: Array, replicates: Replicates) -> Array:
-    """Return the log density of each value of `y` under each draw, if the rows are independent."""
-    return stats.norm.logpdf(y, replicates.mean, replicates.sd)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from conjugate_lm._presentation import progress_bar
 from conjugate_lm.core.belief import Belief
@@ -28,7 +27,6 @@ from conjugate_lm.models.solution import (
     ImproperPart,
     Predictor,
     Replicates,
-    independent_log_likelihood,
 )
 from conjugate_lm.solvers.quadrature.integrate import Integral, integrate
 from conjugate_lm.solvers.quadrature.nodes import Nodes, joined
@@ -133,17 +131,20 @@ class IntegratedSolution(Predictor):
             sample = simulation.from_posterior(self.system, self.integral.rule, size, targets, rng)
         return simulation.with_noise(sample, targets, rng)
 
-    def log_likelihood(self, replicates: Replicates) -> Array:
-        y, places = self.design.y, self.system.places
-        if places is None:
-            return independent_log_likelihood(y, replicates)
-        # Each row given all the others, which is what leave-one-out from draws needs.
-        rho = replicates.draws.hyperparameters["ar1"][:, None]
-        unit = replicates.sd * np.sqrt(1 - rho**2)
-        errors, (rows, gaps) = (y - replicates.mean) / unit, serial.neighbours(places, places)
-        before, after, sd = serial.bridge(rho, *gaps)
-        expected = before * errors[:, rows[0]] + after * errors[:, rows[1]]
-        return stats.norm.logpdf(errors, expected, sd) - np.log(unit)
+    def given_others(self, replicates: Replicates) -> Replicates:
+        if (places := self.system.places) is None:
+            return replicates
+        draws, line, sd, y = replicates
+        rho, (rows, gaps) = draws.hyperparameters["ar1"][:, None], serial.neighbours(places, places)
+        before, after, left = serial.bridge(rho, *gaps)
+
+        def expected(values: Array) -> Array:
+            errors = (values - line) / sd
+            return line + sd * (before * errors[:, rows[0]] + after * errors[:, rows[1]])
+
+        # A replicate misses what its own neighbours predict by just the noise that is wanted.
+        mean = expected(self.design.y)
+        return Replicates(draws, mean, sd * np.sqrt(1 - rho**2) * left, mean + y - expected(y))
 
     def extended(self, design: Design) -> "IntegratedSolution":
         return IntegratedSolution(
