@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from conjugate_lm._presentation import Block, Displayed
+from conjugate_lm.core.inputs import Array
 from conjugate_lm.criticism.adequacy import curvature, serial, spread, tails
 from conjugate_lm.criticism.adequacy.evidence import Evidence, Finding
 from conjugate_lm.criticism.adequacy.sequence import Sequence, sequence_of
@@ -73,8 +74,8 @@ def diagnose(fit: Fit, order: Any = None) -> Diagnostics:
     ----------
     fit : Fit
     order : str, Series or array_like, optional
-        The times for the serial check: a column of the data, in the formula or not, or its
-        values. By default, those of the fit's ``errors.ar1``, or else the rows as given.
+        The times for the serial check: the name of a column that the model uses, or any
+        column's values. By default, those of the fit's ``errors.ar1``, or else the rows as given.
 
     Returns
     -------
@@ -94,11 +95,11 @@ def diagnose(fit: Fit, order: Any = None) -> Diagnostics:
 def examine(fit: Fit, order: Any) -> Examination:
     """Run the four checks."""
     sequence, evidence = sequence_of(design_of(require_fit(fit)), order), Evidence(fit)
-    findings = {
+    findings = _of_two_values(evidence.design.y) or {
         "curvature": curvature.check(evidence),
         "spread": spread.check(evidence),
         "tails": tails.check(evidence),
-        "serial": serial.check(evidence, sequence),
+        "serial": serial.check(evidence, sequence, as_given=order is None),
     }
     p_values = pd.Series({name: each.p_value for name, each in findings.items()})
     # The checks are nearly independent of one another.
@@ -111,3 +112,16 @@ def examine(fit: Fit, order: Any) -> Examination:
     }
     diagnostics = Diagnostics(table, not table["flagged"].any(), notes, threshold, sequence.name)
     return Examination(diagnostics, evidence, sequence, findings)
+
+
+def _of_two_values(y: Array) -> dict[str, Finding] | None:
+    """Say so if the response is binary. The checks would blame that on anything else."""
+    low, high = y.min(), y.max()
+    if low == high or not ((y == low) | (y == high)).all():
+        return None
+    text = (
+        f"The response is {low:g} or {high:g} in every row, so its noise cannot be normal. Model "
+        f"the probability of {high:g}, as clm.linear_models.LogisticRegression does."
+    )
+    other = Finding(math.nan, "It needs a response with more than two values.")
+    return {"curvature": other, "spread": other, "tails": Finding(0.0, text), "serial": other}

@@ -8,9 +8,13 @@ from conjugate_lm.core import inputs
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, Seed
 from conjugate_lm.core.stats import SufficientStats, totals_of
+from conjugate_lm.criticism.adequacy.evidence import is_meta_analysis
 from conjugate_lm.fitting.fitted import Fitted, design_of, solution_of
-from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.design import Design, NewRows
 from conjugate_lm.models.conjugate import ConjugateSolution
+from conjugate_lm.models.integrated import simulation
+from conjugate_lm.models.integrated.solution import IntegratedSolution
+from conjugate_lm.models.integrated.targets import Targets
 from conjugate_lm.models.solution import Solution
 
 _DRAWS, _BATCH_VALUES = 4000, 1_000_000
@@ -21,6 +25,8 @@ def r2(fit: Fitted, prob: float = 0.95, rng: Seed = None) -> pd.Series:
 
     The line includes smooths and group effects, and its variance over the training rows has the
     divisor n − 1. σ² stands for the rows' average noise variance. Both follow any weights.
+    In a meta-analysis the studies' effects are unexplained: their variance joins the noise, also
+    in the weights. So R² is the predictors' share, and 0 without any.
 
     Parameters
     ----------
@@ -45,8 +51,10 @@ def r2(fit: Fitted, prob: float = 0.95, rng: Seed = None) -> pd.Series:
     tail, rng = inputs.tail_probability(prob), np.random.default_rng(rng)
     if fit.n < 2:
         raise InputError("r2 needs a line that varies over the rows, but there is one. Add rows.")
-    variances = _of_coefficients if isinstance(solution, ConjugateSolution) else _of_rows
-    line, noise = variances(design, solution, rng)
+    if isinstance(solution, ConjugateSolution):
+        line, noise = _of_coefficients(design, solution, rng)
+    else:
+        line, noise = _of_rows(design, solution, rng)
     share = line / (line + noise * (fit.n - 1) / fit.n)
     values = share.mean(), *np.quantile(share, [tail, 1 - tail])
     return pd.Series(values, ["mean", "lower", "upper"], name="r2")
@@ -62,12 +70,41 @@ def _of_coefficients(design: Design, solution: Solution, rng: np.random.Generato
 
 
 def _of_rows(design: Design, solution: Solution, rng: np.random.Generator) -> Array:
-    shares, rows = design.precisions / design.precisions.sum(), design.new_rows(None)
-    batch, variances = max(1, _BATCH_VALUES // len(shares)), []
+    rows, batch, variances = design.new_rows(None), max(1, _BATCH_VALUES // len(design.y)), []
+    studies = (
+        solution if isinstance(solution, IntegratedSolution) and is_meta_analysis(design) else None
+    )
     with progress_bar(_DRAWS, "Drawing lines") as bar:
         for first in range(0, _DRAWS, batch):
-            drawn = solution.replicate(min(batch, _DRAWS - first), rows, rng, "posterior")
-            line = drawn.mean - (drawn.mean @ shares)[:, None]
-            variances.append([line**2 @ shares, np.broadcast_to(drawn.sd**2, line.shape) @ shares])
-            bar.update(len(line))
+            size = min(batch, _DRAWS - first)
+            if studies:
+                line, noise = _without_studies(studies, size, rows, rng)
+                weights = 1 / noise
+            else:
+                drawn = solution.replicate(size, rows, rng, "posterior")
+                line, noise, weights = drawn.mean, drawn.sd**2, design.precisions
+            shares = weights / weights.sum(axis=-1, keepdims=True)
+            # Taking one row off first leaves a constant line exactly 0.
+            line = line - line[:, :1]
+            line -= (line * shares).sum(axis=1, keepdims=True)
+            variances.append([(each * shares).sum(axis=1) for each in (line**2, noise)])
+            bar.update(size)
     return np.hstack(variances)
+
+
+def _without_studies(
+    solution: IntegratedSolution, size: int, rows: NewRows, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Draw lines with no group effects, and each row's variance about them."""
+    system = solution.system
+    targets = Targets.of(system, rows, True)
+    own = targets.rows
+    targets = targets._replace(rows=own._replace(leading=0 * own.leading, crossed=0 * own.crossed))
+    sample = simulation.from_posterior(system, solution.integral.rule, size, targets, rng)
+    variance = simulation.with_noise(sample, targets, rng).sd ** 2
+    for grouping in system.model.groupings:
+        effects = grouping.centred_columns(rows.frame, True) @ grouping.root(
+            sample.values[grouping]
+        )
+        variance = variance + sample.sigma[:, None] ** 2 * (effects**2).sum(axis=-1)
+    return sample.lines[0], variance

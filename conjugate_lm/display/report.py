@@ -74,7 +74,8 @@ def _sections(
 ) -> Iterator[str]:
     yield from _assumptions(fit)
     yield "<h2>Summary</h2>"
-    key = "p_positive is the probability of being above zero. The last row is the sd of the noise."
+    key = "p_positive is the probability of being above zero."
+    key += "" if design_of(fit).from_se else " The last row is the sd of the noise."
     yield as_html([heading(fit, prob), fit.summary(prob), key])
     yield _image(plot.posterior(fit, prob=prob), "The posterior of each parameter")
     if estimates:
@@ -139,7 +140,10 @@ def _data_and_fit(fit: Fit, scale: str, prob: float) -> Iterator[str]:
         yield _bands(fit, x, next((name for name in few if name != x), None), scale, prob)
     for by in variables.groupings[:1]:
         if by != along[0] and len(variables.levels(by)) <= _MOST_GROUP_PANELS:
-            yield _bands(fit, along[0], by, scale, prob)
+            # A panel shows a level's own line, which needs two values to run between.
+            values = variables.column(along[0]).groupby(variables.column(by).factorize()[0])
+            if values.nunique().median() > 1:
+                yield _bands(fit, along[0], by, scale, prob)
 
 
 def _bands(fit: Fit, x: str, by: str | None, scale: str, prob: float) -> str:

@@ -94,7 +94,7 @@ def test_leftover_of_crossed_groups_and_serial_unequal_noise_matches_dense_algeb
         each.name: value for each, value in zip(model.hyperparameters, model.values(node[None])[0])
     }
     y, x, w, year, h, g = (data[name].to_numpy() for name in ("y", "x", "w", "year", "h", "g"))
-    sd = np.exp(at["log_sigma(x)"] * x) / np.sqrt(w * (1 - at["ar1"] ** 2))
+    sd = np.exp(at["log_sigma(x)"] * (x - x.mean())) / np.sqrt(w * (1 - at["ar1"] ** 2))
     noise = np.outer(sd, sd) * at["ar1"] ** np.abs(year[:, None] - year) * (h[:, None] == h)
     total = noise + at["sd(Intercept | h)"] ** 2 * (h[:, None] == h)
     total += at["sd(Intercept | g)"] ** 2 * (g[:, None] == g)
@@ -123,16 +123,22 @@ def test_order_finds_the_times_however_they_are_given():
     fit, years = clm.lm("y ~ x", shuffled), shuffled["year"].copy()
     updated = clm.lm("y ~ x", shuffled[:50]).update(shuffled[50:])
     shuffled.loc[:, "year"] = np.arange(len(data))
-    for order in ("year", "day", years, years.to_numpy(), data["year"], list(years.drop([5, 50]))):
+    for order in (
+        shuffled["day"],
+        years,
+        years.to_numpy(),
+        data["year"],
+        list(years.drop([5, 50])),
+    ):
         assert p_value(fit, "serial", order) == pytest.approx(expected, rel=1e-6, abs=0)
-    assert p_value(updated, "serial", "year") == pytest.approx(expected, rel=1e-6, abs=0)
+    assert p_value(updated, "serial", years) == pytest.approx(expected, rel=1e-6, abs=0)
     assert expected < 1e-6 < 0.01 < p_value(fit, "serial")
     assert "follows the rows as given" in repr(clm.diagnose(fit))
 
 
 def test_repeated_times_are_followed_within_their_groups():
     data = series(rho=0.7).assign(step=np.arange(120) % 20).sample(frac=1, random_state=0)
-    notes = clm.diagnose(clm.lm("y ~ x + (1 | h)", data), order="step").notes
+    notes = clm.diagnose(clm.lm("y ~ x + (1 | h)", data), order=data["step"]).notes
     assert 'clm.errors.ar1("step", by="h")' in notes["serial"]
 
 
@@ -148,15 +154,6 @@ def test_repeated_times_are_followed_within_their_groups():
 def test_unusable_order_is_refused(order, message):
     with pytest.raises(InputError, match=message):
         clm.diagnose(clm.lm("y ~ x", series()), order)
-
-
-def test_a_large_table_keeps_its_dates_first():
-    n = 60_000
-    data = series(n=n, rho=0.5)[["y", "x", "w"]].assign(day=pd.to_datetime(np.arange(n), unit="D"))
-    fit = clm.lm("y ~ x", data)
-    assert "correlation of 0.50" in clm.diagnose(fit, "day").notes["serial"]
-    with pytest.raises(InputError, match=r'order=data\["w"\]'):
-        clm.diagnose(fit, "w")
 
 
 def test_wrong_sigma_and_wrong_weights_are_faults_of_spread():

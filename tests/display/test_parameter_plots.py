@@ -30,9 +30,10 @@ def test_a_prior_off_the_axis_is_pointed_to(mean, text):
     assert clm.plot.posterior(fit, "income").texts[0].get_text() == text
 
 
-def test_rows_sorted_by_group_are_pointed_out(penguin_fit):
-    with pytest.warns(UserWarning, match="Shuffle"):
-        clm.plot.updating(penguin_fit)
+def test_rows_sorted_by_group_are_shuffled(penguin_fit):
+    axes = clm.plot.updating(penguin_fit)
+    assert len(axes[1, 0].lines[-1].get_xdata()) < 30
+    assert "The rows are shuffled." in " ".join(axes[0, 0].figure.get_supxlabel().split())
     with pytest.raises(ValueError, match="one Axes"):
         clm.plot.posterior(penguin_fit, ax=plt.subplots(2)[1])
 

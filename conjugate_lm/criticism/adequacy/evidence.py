@@ -75,7 +75,11 @@ class Evidence:
             raise InputError("The fit is perfect, so there are no residuals to check.")
         variance = np.where(self.usable, remainder, np.inf) * leftover.squares / leftover.df
         self.scores = leftover.residual / np.sqrt(variance)
-        self.fitted = Axis("the fitted values", leftover.fitted)
+        fitted = leftover.fitted
+        if is_meta_analysis(self.design) and leftover.coefficients is not None:
+            # A study's own effect is made of its residual, and would seem to predict it.
+            fitted = self.design.matrix @ leftover.coefficients
+        self.fitted = Axis("the fitted values", fitted)
         self.predictors = _predictors(self.design)
 
     @property
@@ -91,6 +95,12 @@ class Evidence:
         if len(factors) > 1 or not factors[0].plain or lowest < 0:
             return None
         return f"{'log' if lowest > 0 else 'sqrt'}({quoted(factors[0].plain)})"
+
+
+def is_meta_analysis(design: Design) -> bool:
+    """Whether group effects stand for the differences between studies whose errors are known."""
+    alone = (len(design.labels(term.by)) == len(design.y) for term in design.terms.groups)
+    return bool(design.terms.groups) and (design.from_se or any(alone))
 
 
 def least_of(p_values: Sequence[float], count: float | None = None) -> float:

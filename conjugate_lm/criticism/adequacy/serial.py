@@ -2,13 +2,17 @@
 
 import math
 
+import numpy as np
 from scipy import stats
 
-from conjugate_lm.criticism.adequacy.evidence import Evidence, Finding
+from conjugate_lm.criticism.adequacy.evidence import Axis, Evidence, Finding, literal
 from conjugate_lm.criticism.adequacy.sequence import Sequence
 
+_AFTER_AR1 = "That is after ar1. Add what it misses: a trend with s(), a season, or a lag() term."
+_GROUP = "add a group term, (1 | g), where the column g says which run a row is in."
 
-def check(evidence: Evidence, sequence: Sequence) -> Finding:
+
+def check(evidence: Evidence, sequence: Sequence, as_given: bool) -> Finding:
     """Set the lag-1 correlation against a beta distribution with its mean and variance."""
     leftover, earlier, later = evidence.leftover, sequence.earlier, sequence.later
     residual, remainder = leftover.residual, 1 - leftover.leverage
@@ -26,7 +30,47 @@ def check(evidence: Evidence, sequence: Sequence) -> Finding:
 
     text = f"Along {sequence.name}, neighbouring residuals have a correlation of {correlation:.2f}"
     text += f", where {mean:.2f} is expected. " if abs(mean) >= 0.05 else ". "
-    if evidence.design.terms.time is None:
-        return Finding(p_value, text + sequence.remedy)
-    remedy = "That is after ar1. Add what it misses: a trend with s(), a season, or a lag() term."
-    return Finding(p_value, text + remedy)
+    if evidence.design.terms.time is not None:
+        text += _AFTER_AR1
+    elif as_given and correlation > mean:
+        either = f"Where runs of rows belong together, {_GROUP} {sequence.remedy}"
+        text += _for_runs(evidence) or either
+    else:
+        text += sequence.remedy
+    return Finding(p_value, text)
+
+
+def _for_runs(evidence: Evidence) -> str | None:
+    """Return a remedy if the rows come in runs, in each of which a predictor starts again."""
+    for axis in evidence.predictors:
+        if (starts := _restarts(axis)) is None:
+            continue
+        text = f"{axis.name} starts again in each of {starts.sum() + 1:,} runs of rows"
+        frame, groups = evidence.design.frame, evidence.design.terms.groups
+        for name in filter(None, (g.by.factors[0].plain for g in groups if len(g.by.factors) == 1)):
+            if ((np.diff(frame[name].factorize()[0]) != 0) == starts).all():
+                return (
+                    f"{text}: one for each {name}. Give each its own slope in its group term, or "
+                    f"fit with errors=clm.errors.ar1(time, by={literal(name)}), naming the time."
+                )
+        return (
+            f"{text}, and the rows of a run resemble each other: {_GROUP} If they are one series "
+            "in time, give diagnose its times as order=."
+        )
+    return None
+
+
+def _restarts(axis: Axis) -> np.ndarray | None:
+    """Mark each step between rows that turns back, if those are too orderly for chance."""
+    steps = np.diff(axis.values)
+    steps = steps * np.sign(steps[0])
+    starts = steps <= 0
+    lengths = np.diff(np.flatnonzero(np.r_[True, starts, True]))
+    if len(lengths) < 3 or not steps[0]:
+        return None
+    # A trend that dips now and then does not fall back as far.
+    falls_back = -np.median(steps[starts]) >= 0.5 * (np.median(lengths) - 1) * np.median(
+        steps[~starts]
+    )
+    is_orderly = np.median(lengths) >= 5 or lengths.min() == lengths.max()
+    return starts if falls_back and is_orderly else None

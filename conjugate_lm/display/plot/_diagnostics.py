@@ -44,6 +44,8 @@ def diagnostics(fit: Fit, order: Any = None) -> np.ndarray:
 
     def along(check: str) -> Axis:
         axis = (findings[check].axis if flagged[check] else None) or evidence.fitted
+        if (weights := evidence.design.weights) is not None and not np.ptp(axis.values):
+            axis = Axis("log weight", np.log(weights))
         return axis._replace(values=axis.values[usable])
 
     _scatter(axes[0], along("curvature"), scores[usable], _SCORE, expected=0)

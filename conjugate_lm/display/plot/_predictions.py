@@ -39,8 +39,10 @@ def draw_bands(
 ) -> None:
     """Draw the line and both bands that `Profile.bands` returns."""
     centre, *ends = bands
-    if profile.is_discrete:
-        width = min(14, 300 / len(profile.levels))
+    if profile.is_discrete or (at == at[0]).all():
+        if not profile.is_discrete:
+            at, centre, ends = at[:1], centre[:1], [end[:1] for end in ends]
+        width = min(14, 300 / max(1, len(profile.levels)))
         ax.vlines(at, *ends[2:], color=colour, alpha=0.4 if outlined else 0.2, lw=width)
         ax.vlines(at, *ends[:2], color=colour, alpha=0.45, lw=width)
         ax.plot(at, centre, "_", color=colour, markersize=1.3 * width, markeredgewidth=2)
@@ -161,7 +163,7 @@ def _draw_points(
         ax.plot(x, y[rows], marker, markersize=size, mew=0, **style)
     else:
         # The heaviest point must fit, and the lightest be seen.
-        areas = size**2 * weights[rows] * min(1.5 / np.median(weights), 25 / weights.max())
+        areas = size**2 * (1.5 * weights[rows] / np.median(weights)).clip(0.1, 25)
         ax.scatter(x, y[rows], areas, marker=marker, linewidths=0.8, **style)
 
 

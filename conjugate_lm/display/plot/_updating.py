@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from conjugate_lm.core import inputs
 from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.errors import InputError, warn
+from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.views import single
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.display.plot._predictions import draw_bands, label_axes
@@ -28,8 +28,9 @@ def updating(
 ) -> np.ndarray:
     """Draw the belief after more and more rows: coefficients above, data below.
 
-    Rows come in the order of the data, so shuffle any that are sorted by group. Other
-    predictors are handled as in `predictive`.
+    Rows come in the order of the data. If that leaves the belief improper until late, as when they
+    are sorted by group, the default steps take them in a fixed shuffle, and the figure says so.
+    Other predictors are handled as in `predictive`.
 
     Parameters
     ----------
@@ -52,12 +53,16 @@ def updating(
     shown = canvas.chosen(fit.names[:2] if names is None else names, fit.names)
     if len(shown) > 2:
         raise InputError(f"names has {len(shown)} coefficients. Give one or two.")
-    wanted = _default_steps(fit) if steps is None else np.ravel(steps)
+    is_shuffled = steps is None and _fewest(fit, np.arange(fit.n)) > max(
+        fit.n / 2 - 3, 2 * len(fit.names)
+    )
+    rows = np.random.default_rng(0).permutation(fit.n) if is_shuffled else np.arange(fit.n)
+    wanted = _default_steps(fit, rows) if steps is None else np.ravel(steps)
     counts = [inputs.count("steps", n, 0) for n in wanted]
-    beliefs = [_after(fit, n) for n in counts]
+    beliefs = [_after(fit, rows[:n]) for n in counts]
     if not counts or max(counts) > fit.n or not all(belief.is_proper for belief in beliefs):
         raise InputError(
-            f"steps is {counts}. Give numbers of rows from {_fewest(fit)}, the fewest that make "
+            f"steps is {counts}. Give numbers of rows from {_fewest(fit, rows)}, the fewest that make "
             f"the belief proper, to {fit.n}. If the rows are sorted by group, shuffle them first."
         )
     axes = canvas.grid(2 * len(counts), len(counts), sharex="row", sharey="row").reshape(2, -1)
@@ -69,35 +74,32 @@ def updating(
         above.set_title(f"after {n:,} row{'s' * (n > 1)}" if n else "prior", fontsize="medium")
         bands = profile.bands(BeliefPredictor(belief), profile.curves[0], prob)
         draw_bands(below, profile, *bands, canvas.BLUE)
-        below.plot(at[:n], y[:n], ".", color="black", markersize=4)
+        below.plot(at[rows[:n]], y[rows[:n]], ".", color="black", markersize=4)
         label_axes(below, profile, design.response.names[0], 25)
         below.set_ylabel(below.get_ylabel() if below is axes[1, 0] else "")
     axes[0, 0].set_ylabel(canvas.label(shown[1], 25) if len(shown) > 1 else "density")
-    if profile.sentence:
-        note = canvas.label(
-            f"{profile.sentence} The data are adjusted to match.", 30 * len(counts), 8
-        )
+    notes = [profile.sentence, "The data are adjusted to match."] if profile.sentence else []
+    if notes := notes + ["The rows are shuffled."] * is_shuffled:
+        note = canvas.label(" ".join(notes), 30 * len(counts), 8)
         axes[0, 0].figure.supxlabel(note, fontsize="medium")
     if reach := np.ptp(y):
         axes[1, 0].set_ylim(y.min() - reach / 2, y.max() + reach / 2)
     return axes
 
 
-def _after(fit: Fit, n: int) -> Belief:
-    return fit.prior.update(fit.X[:n], fit.y[:n], design_of(fit).precisions[:n])
+def _after(fit: Fit, rows: np.ndarray) -> Belief:
+    return fit.prior.update(fit.X[rows], fit.y[rows], design_of(fit).precisions[rows])
 
 
-def _fewest(fit: Fit) -> int:
-    return bisect.bisect(range(fit.n), False, key=lambda n: _after(fit, n).is_proper)
+def _fewest(fit: Fit, rows: np.ndarray) -> int:
+    return bisect.bisect(range(fit.n), False, key=lambda n: _after(fit, rows[:n]).is_proper)
 
 
-def _default_steps(fit: Fit) -> list[int]:
+def _default_steps(fit: Fit, rows: np.ndarray) -> list[int]:
     if fit.prior.is_proper:
         return sorted({0, *np.geomspace(1, fit.n, 3).round().astype(int).tolist()})
     # The very first proper beliefs have tails so heavy that they would dwarf the rest.
-    first = min(_fewest(fit) + 3, fit.n)
-    if first > max(fit.n / 2, 2 * len(fit.names) + 3):
-        warn(f"The belief needs {first - 3} rows in this order. Shuffle them to see it tighten.")
+    first = min(_fewest(fit, rows) + 3, fit.n)
     return sorted(set(np.geomspace(first, fit.n, 4).round().astype(int).tolist()))
 
 

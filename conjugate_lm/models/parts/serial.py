@@ -10,8 +10,8 @@ from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.expression import Expression
+from conjugate_lm.formula.labels import Labels
 from conjugate_lm.models.parts.clock import Clock
-from conjugate_lm.models.parts.labels import Labels
 from conjugate_lm.models.parts.part import CORRELATION, Hyperparameter, Part, Range, SymmetricBeta
 
 
