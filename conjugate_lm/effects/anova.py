@@ -12,7 +12,6 @@ from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.core.rank import find_dependence
 from conjugate_lm.core.triangular import triangularise
 from conjugate_lm.effects.contour import inverse_roots, outside_contour
-from conjugate_lm.effects.estimability import data_root
 from conjugate_lm.fitting.fit import Fit, require_fit
 from conjugate_lm.fitting.fitted import design_of, solution_of
 from conjugate_lm.formula.design import Design
@@ -112,29 +111,34 @@ def _of_mixture(solution: IntegratedSolution) -> tuple[Array, Test]:
 
 def _directions(design: Design, term: Term, root: Array) -> Array:
     """Return an orthonormal basis of what a term adds, where `root` makes the posterior white."""
-    side = design.predictors
+    side = design.whole.predictors
     others = [other for other in side.terms if not term.key <= other.key]
     before = root @ _span(design, others)
-    both = np.hstack([before, root[:, side.positions.get(term.name, [])]])
+    both = np.hstack([before, root @ _columns(design, [term])])
     free = find_dependence(triangularise(both)).free
     return np.linalg.qr(both[:, free])[0][:, free[: before.shape[1]].sum() :]
 
 
 def _span(design: Design, terms: list[Term]) -> Array:
     """Return columns that span the coefficients of the model with only these terms."""
-    side = design.predictors
-    own = [column for term in terms for column in side.positions.get(term.name, [])]
-    alone = side.part(terms, recoded=True)
-    if len(alone.names) == len(own):
-        return np.eye(len(side.names))[:, own]
+    own, alone = _columns(design, terms), design.whole.predictors.part(terms, recoded=True)
+    if len(alone.names) == own.shape[1]:
+        return own
     # They had left some of their columns to a term that is now gone, as b does in 0 + a + b.
     _regular_root(design)
     q, r = np.linalg.qr(design.X)
     return linalg.solve_triangular(r, q.T @ alone.encode(design.frame, training=True))
 
 
+def _columns(design: Design, terms: list[Term]) -> Array:
+    """Return, for each column of some terms, the fit's coefficients that give that column."""
+    side = design.whole.predictors
+    folding = design.aliasing.folding if design.aliasing else np.eye(len(side.names))
+    return folding[:, [column for term in terms for column in side.positions.get(term.name, [])]]
+
+
 def _regular_root(design: Design) -> Array:
-    root = data_root(design)
+    root = design.root
     if not (free := find_dependence(root).free).all():
         names = np.array(design.predictors.names)[~free]
         raise InputError(

@@ -1,16 +1,11 @@
 """Refusing a cell about which only the prior has anything to say."""
 
-import itertools
-
 import numpy as np
 
 from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, listing
-from conjugate_lm.core.rank import find_dependence
-from conjugate_lm.core.stats import totals_of
-from conjugate_lm.core.triangular import triangularise
+from conjugate_lm.core.inputs import Array
 from conjugate_lm.fitting.fitted import Fitted, solution_of
+from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.grid import Grid
 from conjugate_lm.models.conjugate import ConjugateSolution
@@ -18,29 +13,12 @@ from conjugate_lm.models.earlier import PowerPrior
 from conjugate_lm.models.integrated.solution import IntegratedSolution
 
 
-def require_estimable(fit: Fitted, grid: Grid, rows: Array, wanted: str) -> None:
-    """Raise unless each of `rows`, of shape (cells, p), is a combination of the data's rows."""
-    if _rests_on_earlier_rows(fit) or not (judged := _judged_columns(grid.design)):
-        return
-    free, combinations = find_dependence(triangularise(data_root(grid.design)[:, judged]))
-    rows = rows[:, judged]
-    gap = np.abs(rows[:, ~free] - rows[:, free] @ combinations)
-    beyond = gap > 1e-8 * (np.abs(rows[:, ~free]) + np.abs(rows[:, free]) @ np.abs(combinations))
-    if beyond.any():
-        cell = int(np.argmax(beyond.any(axis=1)))
-        names = np.array(grid.design.predictors.names)[judged][~free][beyond[cell]]
-        place = f" at {grid.name(cell)}" if grid.shown else ""
-        raise InputError(
-            f"The data cannot estimate {wanted}{place}: {_empty_cell(grid, cell)}only the prior "
-            f"sets {listing(names)} apart from the other coefficients.",
-            "Leave that cell out with at=, or drop the term.",
-            "Drop that term.",
-        )
-
-
-def data_root(design: Design) -> Array:
-    """Return the triangular factor of the weighted design matrix."""
-    return totals_of(design.stats).factor.raw()[: design.matrix.shape[1], :-1]
+def estimable(fit: Fitted, grid: Grid, rows: Array, wanted: str) -> Array:
+    """Return each cell's row in the fit's own columns, if it is a combination of the data's."""
+    whole = grid.design.whole
+    if not _rests_on_earlier_rows(fit) and (judged := _judged_columns(whole)):
+        grid.determined(rows, wanted, Aliasing.of(whole.root, np.array(judged)))
+    return grid.determined(rows, wanted)
 
 
 def _judged_columns(design: Design) -> list[int]:
@@ -62,21 +40,3 @@ def _rests_on_earlier_rows(fit: Fitted) -> bool:
     if solution.origin.recipe is not None:
         return isinstance(solution.origin.recipe, PowerPrior)
     return isinstance(solution.prior, Belief) and not state_of(solution.prior).stated
-
-
-def _empty_cell(grid: Grid, cell: int) -> str:
-    """Name a combination of levels that the cell needs and the data lack, if there is one."""
-    design, side = grid.design, grid.design.predictors
-    for term in side.terms:
-        factors = [name for name in side.part([term]).columns if side.is_categorical(name)]
-        seen = set(design.frame[factors].drop_duplicates().itertuples(index=False, name=None))
-        needed = [
-            [grid.cells[name].iloc[cell]]
-            if name in grid.shown
-            else grid.values.get(name) or side.levels(name)
-            for name in factors
-        ]
-        for levels in itertools.product(*needed) if factors else []:
-            if levels not in seen:
-                return f"no row has {', '.join(f'{n} = {v}' for n, v in zip(factors, levels))}, so "
-    return ""

@@ -11,7 +11,7 @@ import pandas as pd
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.effects.derivative import derivative
-from conjugate_lm.effects.estimability import require_estimable
+from conjugate_lm.effects.estimability import estimable
 from conjugate_lm.effects.estimates import Estimates
 from conjugate_lm.fitting.fitted import Fitted, design_of, solution_of
 from conjugate_lm.formula.contrasts import find_name
@@ -80,8 +80,8 @@ def means(
     if not compared:
         raise InputError(f"variable is {variable!r}. Name a predictor.")
     grid = Grid(design, [*compared, *_variables(design, by)], at, average)
-    require_estimable(fit, grid, grid.X, "the mean")
-    rows = np.hstack([grid.X, *(grid.average(each.term.columns, each) for each in _smooths(fit))])
+    line = estimable(fit, grid, grid.X, "the mean")
+    rows = np.hstack([line, *(grid.average(each.term.columns, each) for each in _smooths(fit))])
     title = f"Mean of {design.response.names[0]}"
     return Estimates(title, _note(grid), False, solution_of(fit), rows, grid.cells, len(compared))
 
@@ -116,15 +116,15 @@ def slopes(
     [1.14, 0.29]
     """
     design = design_of(fit)
-    side = design.predictors
+    side = design.whole.predictors
     _require_number(design, variable)
     compared, stated = _variables(design, by), stated_values(design, at)
     varied = [name for name, values in stated.items() if len(values) > 1 or name == variable]
     shown = [*compared, *(name for name in varied if name not in compared)]
     grid = Grid(design, shown, stated, "observed")
-    terms = [_Columns(side.part([term])) for term in side.terms]
-    rows = np.hstack([_slope(grid, each, variable) for each in [*terms, *_smooths(fit)]])
-    require_estimable(fit, grid, rows[:, : len(side.names)], f"the slope along {variable}")
+    line = np.hstack([_slope(grid, _Columns(side.part([term])), variable) for term in side.terms])
+    line = estimable(fit, grid, line, f"the slope along {variable}")
+    rows = np.hstack([line, *(_slope(grid, each, variable) for each in _smooths(fit))])
     title = f"Slope of {design.response.names[0]} along {variable}"
     cells = grid.cells if shown else pd.DataFrame({"slope": [variable]})
     count = len(compared or cells.columns)

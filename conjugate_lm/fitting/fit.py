@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from conjugate_lm._presentation import Block
@@ -31,7 +32,8 @@ class Fit(Fitted):
     """
 
     def __init__(self, _design: Design, _statement: Statement) -> None:
-        super().__init__(_design, _statement.solve(_design))
+        design = _statement.usable(_design)
+        super().__init__(design, _statement.solve(design))
         self._statement = _statement
 
     @property
@@ -41,7 +43,7 @@ class Fit(Fitted):
 
     @property
     def names(self) -> list[str]:
-        """Names of the p population-level coefficients."""
+        """Names of the p population-level coefficients, less any whose columns are redundant."""
         return list(self._design.predictors.names)
 
     @property
@@ -87,9 +89,13 @@ class Fit(Fitted):
         -------
         DataFrame of shape (p + hyperparameters + 1, 5)
             Columns mean, sd, lower, upper and p_positive. A moment that diverges is infinite.
-            A fit with ``se=`` has no row for the noise sd.
+            A fit with ``se=`` has no row for the noise sd. A coefficient that the data do not
+            determine, as beside an empty cell, is NaN.
         """
-        table = tables.summary(self.posterior, self.names, prob)
+        design, table = self._design, tables.summary(self.posterior, self.names, prob)
+        if design.aliasing:
+            table = table.reindex([*design.whole.predictors.names, *table.index[len(self.names) :]])
+            table.loc[design.undetermined] = np.nan
         return table.iloc[:-1] if self._design.from_se else table
 
     def marginal(self, row: str) -> Frozen:
@@ -104,12 +110,15 @@ class Fit(Fitted):
         -------
         frozen scalar distribution
         """
-        rows = [*self.names, *tables.parameters(self.posterior, self.names)]
+        names = self._design.whole.predictors.names
+        rows = [*names, *tables.parameters(self.posterior, self.names)]
         found = find_name(row, rows)
         if found not in rows:
             raise InputError(
                 f"{row!r} is not a row of the summary. Choose from {listing(rows, most=60)}."
             )
+        if found in self._design.undetermined:
+            self._determined(np.eye(1, len(names), names.index(found))[0], found)
         return freeze(tables.marginal(self.posterior, self.names, found))
 
     def group_effects(self, grouping: str | None = None, prob: float = 0.95) -> pd.DataFrame:
@@ -150,8 +159,10 @@ class Fit(Fitted):
             Its ``sf(0)`` is the probability that the combination is positive. It prints as
             an estimate with its interval.
         """
-        row, constant = parse_contrast(expression, self.names)
-        marginal = single(unfrozen(self.posterior).linear(row[None]), constant)
+        row, constant = parse_contrast(expression, self._design.whole.predictors.names)
+        marginal = single(
+            unfrozen(self.posterior).linear(self._determined(row, expression)), constant
+        )
         return printed(marginal, expression, self._design.response.names[0])
 
     def update(self, more: Any, weights: Weights = None) -> "Fit":
@@ -170,7 +181,7 @@ class Fit(Fitted):
         -------
         Fit
         """
-        return Fit(self._design.extended(more, weights), self._statement)
+        return Fit(self._design.whole.extended(more, weights), self._statement)
 
     def log_evidence(self) -> float:
         """Return log p(y | X), which needs a proper prior.
@@ -183,12 +194,20 @@ class Fit(Fitted):
         require_proper_prior(self._solution, "log_evidence", note)
         return self._solution.log_marginal
 
+    def _determined(self, row: Array, name: str) -> Array:
+        """Return a combination of the formula's coefficients as a row of the fit's own."""
+        remedy = "Ask clm.means or clm.slopes about cells that have rows, or drop the term."
+        rows = self._design.determined(
+            row[None], lambda _, cells: f"{name}: {cells.causes}", remedy
+        )
+        return np.asarray(rows)
+
     def _blocks(self) -> list[Block]:
         return [f"{self.formula}\n{heading(self)}", self.summary()]
 
 
 def heading(fit: Fit, prob: float = 0.95) -> str:
-    """Say in one line which rows and which prior a summary rests on."""
+    """Say which rows and which prior a summary rests on, and what they leave undetermined."""
     design = design_of(fit)
     missing, weightless = design.n_missing, design.n_weightless
     facts = [f"{fit.n:,} {'row' if fit.n == 1 else 'rows'} used"]
@@ -197,7 +216,11 @@ def heading(fit: Fit, prob: float = 0.95) -> str:
     if fit.weights is not None:
         facts += ["standard errors known" if design.from_se else "weighted"]
     scale = f", on the scale of {name}" if (name := transformed_name(design)) else ""
-    return f"{', '.join(facts)}; {solution_of(fit).title}; {100 * prob:g}% intervals{scale}"
+    line = f"{', '.join(facts)}; {solution_of(fit).title}; {100 * prob:g}% intervals{scale}"
+    if design.aliasing is None:
+        return line
+    causes = design.cells(design.aliasing.involved).causes
+    return f"{line}\nThe data do not determine the coefficients shown as NaN: {causes}."
 
 
 def require_fit(value: Any, name: str = "fit") -> Fit:

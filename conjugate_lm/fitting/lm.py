@@ -91,7 +91,7 @@ def lm(
         )
     if any(noise):
         raise InputError("An earlier fit has its own errors. Give its .posterior as the prior.")
-    earlier, data = design_of(prior), as_frame(data)
+    earlier, data = design_of(_determined(prior)), as_frame(data)
     if formula != earlier.formula and not _has_terms(earlier, formula):
         raise InputError(
             f"The earlier fit has the formula {earlier.formula!r}, not {formula!r}. "
@@ -120,13 +120,24 @@ def fit_design(design: Design, prior: Prior, sigma: float | None) -> Fit:
     if prior is None or isinstance(prior, Mapping):
         prior = dict(prior) if prior else ReferencePrior()
     elif isinstance(prior, FromFit):
-        prior = PowerPrior(require_conjugate(solution_of(prior.earlier), "from_fit"), prior.weight)
+        prior = PowerPrior(
+            require_conjugate(solution_of(_determined(prior.earlier)), "from_fit"), prior.weight
+        )
     elif not isinstance(prior, Belief | Recipe | RidgePrior):
         raise InputError(
             f"prior is {prior!r}. Give a recipe such as clm.priors.g(), a belief, an earlier fit, "
             "or a dict of scipy distributions."
         )
     return Fit(design, Statement(prior, sigma))
+
+
+def _determined(earlier: Fit) -> Fit:
+    if undetermined := design_of(earlier).undetermined:
+        raise InputError(
+            f"The earlier fit does not determine {inputs.listing(undetermined)}, so it cannot be a "
+            "prior. Add the new rows with its update()."
+        )
+    return earlier
 
 
 def _belief_of(earlier: Fit) -> Belief:

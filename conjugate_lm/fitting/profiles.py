@@ -187,7 +187,8 @@ class Profile:
     ) -> NewRows:
         codes, distinct = pd.Series(along).factorize()
         level = {} if self.by is None else {self.by: curve.level}
-        X = self._grid({self.x: list(distinct), **level}).X
+        grid = self._grid({self.x: list(distinct), **level})
+        X = grid.determined(grid.X, "the line")
         X = X[codes if self.x in self.design.predictors.columns else 0 * codes]
         values = self._held | level | {self.x: np.asarray(along)}
         columns = {name: values[name] for name in self._frame_columns()}

@@ -2,9 +2,10 @@
 
 import contextlib
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from conjugate_lm.core import inputs
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.core.split import Matrix, stacked
-from conjugate_lm.core.stats import SufficientStats
+from conjugate_lm.core.stats import SufficientStats, totals_of
+from conjugate_lm.formula.aliasing import Aliasing, columns_of
+from conjugate_lm.formula.cells import Cells
 from conjugate_lm.formula.columns import (
     ColumnType,
     MissingColumnError,
@@ -66,6 +69,7 @@ class Design:
 
     `effects` has an encoding for each group term, and `spread` one for the terms of log σ.
     `used` marks these rows among the data's. With `from_se`, the weights are 1/se² and σ is 1.
+    With `aliasing`, the predictors and the matrix lack some redundant columns of `whole`.
     """
 
     formula: str
@@ -85,6 +89,8 @@ class Design:
     n_missing: int
     n_weightless: int
     from_se: bool = False
+    aliasing: Aliasing | None = None
+    _whole: "Design | None" = None
 
     @classmethod
     def learn(
@@ -174,6 +180,22 @@ class Design:
     def stats(self) -> SufficientStats:
         return SufficientStats.from_data(self.matrix, self.y, self.weights)
 
+    @property
+    def root(self) -> Array:
+        """The triangular factor of the weighted matrix."""
+        return totals_of(self.stats).factor.raw()[: min(self.matrix.shape), :-1]
+
+    @property
+    def whole(self) -> "Design":
+        """This design with every column of the formula."""
+        return self._whole or self
+
+    @cached_property
+    def undetermined(self) -> list[str]:
+        """The formula's coefficients that neither the rows nor the prior determine."""
+        names = self.whole.predictors.names
+        return list(compress(names, self.aliasing.involved)) if self.aliasing else []
+
     @cached_property
     def columns(self) -> pd.DataFrame:
         """The predictors' columns in the rows used, before any transform."""
@@ -192,6 +214,34 @@ class Design:
     def rounding(self) -> float:
         """The largest noise sd that could be mere rounding of the weighted response."""
         return 10 * np.finfo(float).eps * np.abs(self.y * np.sqrt(self.precisions)).max()
+
+    def without(self, aliasing: Aliasing) -> "Design":
+        """Return this design less its redundant columns."""
+        return replace(
+            self,
+            predictors=self.predictors.keeping(aliasing.kept),
+            matrix=columns_of(self.matrix, aliasing.kept),
+            aliasing=aliasing,
+            _whole=self,
+        )
+
+    def cells(self, blamed: np.ndarray) -> Cells:
+        """Return the levels behind the marked coefficients of `whole`."""
+        return Cells(self.whole.predictors, self.whole.frame, blamed)
+
+    def determined(
+        self, rows: Matrix, describe: Callable[[int, Cells], str], *remedies: str
+    ) -> Matrix:
+        """Turn combinations of the coefficients of `whole` into ones of this design's own.
+
+        At the first that the data do not determine, `describe` says which it is and why.
+        """
+        if self.aliasing is None:
+            return rows
+        if found := self.aliasing.first_undetermined(rows):
+            subject = describe(found[0], self.cells(found[1]))
+            raise InputError(f"The data cannot estimate {subject}.", *remedies)
+        return columns_of(rows, self.aliasing.kept)
 
     def labels(self, by: Term) -> Labels:
         """Return the levels in these rows of a grouping, or of some of the model's columns."""
@@ -306,9 +356,15 @@ class Design:
         frame = pd.DataFrame(columns, new.index, copy=True)
         if not complete.all():
             frame, values = frame[complete], None if values is None else values[complete]
-        return NewRows(
-            new.index, complete, self.predictors.matrix(frame), values, frame, new_groups
-        )
+        side = self.whole.predictors
+
+        def describe(row: int, cells: Cells) -> str:
+            levels = side.conform(frame.iloc[[row]]).to_dict("list")
+            return f"the row labelled {inputs.listing(frame.index[[row]])}: {cells.cause(levels)}"
+
+        remedy = "Leave that row out, or drop the term."
+        matrix = self.determined(side.matrix(frame), describe, remedy)
+        return NewRows(new.index, complete, matrix, values, frame, new_groups)
 
     def _needed_in(self, new: pd.DataFrame, weighted: bool, new_groups: bool) -> Columns:
         """Return the columns to predict from. New groups need no label, nor a new series a time."""
@@ -342,11 +398,18 @@ class Design:
         cause = f"{rows} rows cannot determine {p} coefficients" if rows < p else "it is collinear"
         if any(name.startswith(("cr(", "cc(", "cs(")) for name in dependent):
             cause += " (a cubic spline spans the intercept, unless it has constraints='center')"
+        positions = self.predictors.positions
+        terms = [t for t, at in positions.items() if len(at) > 1 and not determined[at].all()]
+        drop = (
+            f"Drop or simplify their terms, such as {inputs.listing(terms)}"
+            if terms
+            else "Drop them"
+        )
         raise InputError(
             f"The posterior would be improper, because {cause}. These columns depend on earlier "
             f"ones: {inputs.listing(dependent, most=40)}.",
-            f"Drop them, add rows, or {way_out}.",
-            "Drop them, or add rows.",
+            f"{drop}, add rows, or {way_out}.",
+            f"{drop}, or add rows.",
         )
 
     def _training_weights(self, weights: Weights) -> Array | None:

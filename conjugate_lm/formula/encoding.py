@@ -13,6 +13,7 @@ from conjugate_lm.core.errors import InputError, warn
 from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.core.split import Matrix, stacked
 from conjugate_lm.formula import limits
+from conjugate_lm.formula.aliasing import columns_of
 from conjugate_lm.formula.columns import ColumnType, has_units
 from conjugate_lm.formula.evaluator import Rows
 from conjugate_lm.formula.names import quoted
@@ -43,6 +44,7 @@ class Encoding:
         self._require_room(len(frame))
         self._products = list(self._full_rank_products())
         limits.require_room(sum(self._width(p) for _, p in self._products), len(frame))
+        self._left_out: set[str] = set()
         self._name_columns()
         if len(set(self.names)) < len(self.names):
             raise InputError(f"Some of {listing(self.names)} share a name. Rename that column.")
@@ -109,6 +111,13 @@ class Encoding:
         other.variables = {n: each.with_context(context) for n, each in self.variables.items()}
         return other
 
+    def keeping(self, kept: np.ndarray) -> Self:
+        """Return this encoding with the marked columns alone."""
+        result = copy.copy(self)
+        result._left_out = set(itertools.compress(self.names, ~kept))  # noqa: SLF001
+        result._name_columns()  # noqa: SLF001
+        return result
+
     def spelt_as(self, other: "Encoding") -> Self:
         """Return this encoding with the levels that another shares written as they are there."""
         result = copy.copy(self)
@@ -122,10 +131,13 @@ class Encoding:
     def _name_columns(self) -> None:
         self.names: list[str] = []
         self.positions: dict[str, list[int]] = {}
+        self._all_names: list[str] = []
         for term, product in self._products:
             for name in self._names_of(product):
-                self.positions.setdefault(term.name, []).append(len(self.names))
-                self.names.append(name)
+                self._all_names.append(name)
+                if name not in self._left_out:
+                    self.positions.setdefault(term.name, []).append(len(self.names))
+                    self.names.append(name)
 
     def _require_room(self, rows: int) -> None:
         for term in self.terms:
@@ -169,7 +181,10 @@ class Encoding:
             Block([(self.variables[n], r) for n, r in product], term.scale, self._width(product))
             for term, product in self._products
         ]
-        return build_matrix(blocks, values, labels, self.names, len(self._training.labels))
+        matrix = build_matrix(blocks, values, labels, self._all_names, len(self._training.labels))
+        return (
+            columns_of(matrix, np.isin(self._all_names, self.names)) if self._left_out else matrix
+        )
 
     def _note_doubtful_labels(self) -> None:
         for variable in self.variables.values():

@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,8 @@ import pandas as pd
 from conjugate_lm.core import inputs
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, listing
+from conjugate_lm.formula.aliasing import Aliasing
+from conjugate_lm.formula.cells import Cells
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.levels import Levels
 from conjugate_lm.formula.terms import Term
@@ -27,6 +30,7 @@ class Grid:
     its mean, or both its values if it is shown and has just two. Variables that are not shown are
     averaged over those values with equal weights. With ``average="observed"``, those that `at`
     leaves out follow the data's rows instead, all of which count once in every cell.
+    Nested factors are averaged over the combinations that occur.
 
     Attributes
     ----------
@@ -59,8 +63,22 @@ class Grid:
 
     @cached_property
     def X(self) -> Array:
-        """Each cell's averaged row of the design matrix, of shape (cells, p)."""
-        return np.hstack([self._of_term(term) for term in self.design.predictors.terms])
+        """Each cell's averaged row, with every column of the formula."""
+        return np.hstack([self._of_term(term) for term in self.design.whole.predictors.terms])
+
+    def determined(self, rows: Array, wanted: str, aliasing: Aliasing | None = None) -> Array:
+        """Raise unless the data determine each cell's row. Return it in the fit's own columns.
+
+        An `aliasing` stands in for the design's own.
+        """
+
+        def describe(cell: int, cells: Cells) -> str:
+            needed = self.values | {name: [self.cells[name].iloc[cell]] for name in self.shown}
+            return f"{wanted}{f' at {self.name(cell)}' * bool(self.shown)}: {cells.cause(needed)}"
+
+        design = replace(self.design, aliasing=aliasing) if aliasing else self.design
+        remedies = "Leave that cell out with at=, or drop the term.", "Drop that term."
+        return np.asarray(design.determined(rows, describe, *remedies))
 
     @property
     def sentence(self) -> str:
@@ -79,6 +97,7 @@ class Grid:
         rows = len(self.design.y)
         parts = [f"Averaged equally over {_few(averaged)}."] * bool(averaged)
         parts += [f"Averaged over {_few(observed)} as in all {rows:,} rows."] * bool(observed)
+        parts += [f"Each {inner} is taken in its own {outer}." for inner, outer in self._nested]
         return " ".join(parts + [f"Held at {_few(held)}."] * bool(held))
 
     def name(self, cell: int) -> str:
@@ -90,6 +109,9 @@ class Grid:
 
         Only the variables that it `reads` are crossed, so many factors cost no more than a few.
         """
+        nested = [name for pair in self._nested for name in pair]
+        if is_nested := not set(reads).isdisjoint(nested):
+            reads = list(dict.fromkeys([*reads, *nested]))
         own = [name for name in self.shown if name in reads]
         others = self._combinations([n for n in reads if n in self.values and n not in own])
         if observed := [name for name in reads if name not in self.values]:
@@ -98,15 +120,33 @@ class Grid:
         blocks = []
         for first in range(0, len(distinct), step):
             some = distinct.iloc[first : first + step]
-            rows = function(_crossed(some, others))
-            blocks.append(rows.reshape(len(some), len(others), rows.shape[1]).mean(axis=1))
+            frame = _crossed(some, others)
+            counted = np.ones((len(some), len(others)), dtype=bool)
+            if is_nested:
+                for pair in self._nested:
+                    counted &= self._aliased.occur(frame[list(pair)]).reshape(counted.shape)
+                # A cell that cannot occur keeps its rows, to be refused by name.
+                counted[~counted.any(axis=1)] = True
+            counts = counted.sum(axis=1)
+            sums = np.add.reduceat(function(frame[counted.ravel()]), counts.cumsum() - counts)
+            blocks.append(sums / counts[:, None])
         sizes = [len(self.values[name]) for name in self.shown]
         kept = [size if name in own else 1 for name, size in zip(self.shown, sizes)]
         at = np.broadcast_to(np.arange(len(distinct)).reshape(kept), sizes)
         return np.vstack(blocks)[at.ravel()]
 
+    @cached_property
+    def _aliased(self) -> Cells:
+        assert self.design.aliasing is not None
+        return self.design.cells(self.design.aliasing.involved)
+
+    @cached_property
+    def _nested(self) -> list[tuple[str, str]]:
+        pairs = self._aliased.nested if self.design.aliasing else []
+        return [pair for pair in pairs if set(pair) <= set(self.values)]
+
     def _of_term(self, term: Term) -> Array:
-        side = self.design.predictors
+        side = self.design.whole.predictors
         part = side.part([term])
         if part.names and self.values.keys().isdisjoint(part.columns):
             return np.tile(self._column_means[side.positions[term.name]], (len(self.cells), 1))
@@ -115,7 +155,7 @@ class Grid:
     @cached_property
     def _column_means(self) -> Array:
         rows = len(self.design.y)
-        return np.ones(rows) @ self.design.matrix / rows
+        return np.ones(rows) @ self.design.whole.matrix / rows
 
     def _is_at_mean(self, name: str) -> bool:
         return len(self.values[name]) == 1 and not self.design.predictors.is_categorical(name)

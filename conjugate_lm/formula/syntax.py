@@ -11,7 +11,7 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser import types as parsed
 
-from conjugate_lm.core.errors import InputError, warn
+from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import count, listing
 from conjugate_lm.formula import limits, transforms
 from conjugate_lm.formula.expression import Expression
@@ -69,7 +69,10 @@ def parse(
     if not response or not predictors:
         raise InputError(f"The formula {formula!r} needs one response and some terms. {_EXAMPLE}")
     if any(term.key == response[0].key for term in predictors):
-        warn(f"The response, {response[0].name}, is also a predictor, so it explains itself.")
+        raise InputError(
+            f"The response, {response[0].name}, is also a predictor, so it explains itself. Take "
+            "it off the right of ~."
+        )
     spread = []
     if noise.spread is not None:
         reader = _Reader(noise.spread, columns, context)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.errors import InputError, warn
+from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.factor import Factor
 from conjugate_lm.core.inputs import listing
 from conjugate_lm.core.kinds import belief_from
@@ -17,6 +17,7 @@ from conjugate_lm.core.stats import totals_of
 from conjugate_lm.core.triangular import triangularise
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.encoding import Encoding
+from conjugate_lm.formula.response import own_scale
 from conjugate_lm.formula.syntax import Term
 from conjugate_lm.formula.variables import Variable
 from conjugate_lm.models.conjugate import ConjugateSolution
@@ -73,6 +74,9 @@ class PowerPrior(Recipe):
         new = self._new(design)
         return ", ".join(facts + [f"flat in {listing(new, most=4)}"] * bool(new))
 
+    def left_to_data(self, design: Design) -> np.ndarray:
+        return np.isin(design.predictors.names, self._new(design))
+
     def earlier_names(self, design: Design) -> list[str]:
         """Return the earlier coefficients' names, with levels written as this design has them."""
         return self._spelt_as(design).predictors.names
@@ -93,10 +97,13 @@ def _require_same_meanings(old: Design, new: Design) -> None:
             f"The earlier fit has the coefficients {listing(old.predictors.names)}, and this one "
             "has none of them. Spell the shared terms alike."
         )
-    if old.response.names != new.response.names:
-        warn(
+    scales = [own_scale(design) for design in (old, new)]
+    transforms = {scale.transform if scale else object() for scale in scales}
+    if old.response.names != new.response.names and len(transforms) > 1:
+        raise InputError(
             f"The earlier fit explains {old.response.names[0]}, and this one "
-            f"{new.response.names[0]}. The prior takes them to be in the same units."
+            f"{new.response.names[0]}, so their coefficients are in different units. Give both the "
+            "same response."
         )
     for before, now in (old.response, new.response), (old.predictors, new.predictors):
         for name, variable in now.variables.items():

@@ -33,6 +33,10 @@ class Recipe(ABC):
     def title(self, design: Design) -> str:
         """Name the prior in a few words."""
 
+    def left_to_data(self, design: Design) -> np.ndarray:
+        """Mark the coefficients that only the rows can determine."""
+        return np.ones(design.matrix.shape[1], dtype=bool)
+
     @property
     def states_noise(self) -> bool:
         """Whether it has a prior of its own for the noise."""
@@ -130,6 +134,9 @@ class NormalPrior(Recipe):
             stated = {names[at]: stated[term] for at in positions[term]} | stated
         return np.transpose([stated.get(name, (0.0, np.inf)) for name in names])
 
+    def left_to_data(self, design: Design) -> np.ndarray:
+        return np.isinf(self.means_and_sds(design)[1])
+
     def belief(self, design: Design, sigma: float | None) -> Belief:
         mean, sd = self.means_and_sds(design)
         if sigma is not None and self.noise is None:
@@ -163,8 +170,7 @@ def _require_enough_rows(design: Design) -> None:
     """Refuse a wide design from its n × p factor, before a p × p belief is built for nothing."""
     rows, p = design.matrix.shape
     if rows < p:
-        columns = totals_of(design.stats).factor.raw()[:rows, :-1]
-        require_determined(design, find_dependence(columns).free)
+        require_determined(design, find_dependence(design.root).free)
 
 
 def _jeffreys(sigma: float | None, flat: int) -> Noise:

@@ -52,8 +52,8 @@ def test_row_that_fits_itself_has_no_studentized_residual():
 def test_grouped_row_is_as_rare_as_a_refit_says(shift):
     data = unbalanced(5)
     data.iloc[0, 0] += shift
-    # The default prior's scale follows the mean weight, which this row must then not change.
-    data.iloc[0, 3] = data["w"].iloc[1:].mean()
+    # The default prior's scale follows the median noise, which this row must then not change.
+    data.iloc[0, 3] = data["w"].iloc[1:].median()
     fit, rest = (clm.lm("y ~ x + (1 | g)", d, weights="w") for d in (data, data.iloc[1:]))
     tail = rest.predictive(data.iloc[:1]).sf(data["y"].iloc[0])[0]
     found = clm.residuals(fit)["studentized"].iloc[0]

@@ -84,3 +84,13 @@ def test_a_term_stands_for_its_columns(grouped):
     np.testing.assert_allclose(fit.prior.precision.diagonal(), [0, 1 / 4, 1 / 16, 0, 4, 4])
     stated = as_subject(fit, None, None, None).problem.coef
     np.testing.assert_array_equal(stated.mean, [0, 1, 5, 0, 0, 0])
+
+
+def test_an_earlier_response_may_have_another_name_but_not_another_scale():
+    plant = clm.datasets.load("stackloss")
+    prior = clm.priors.from_fit(clm.lm("stack_loss ~ air_flow", plant[:10]))
+    later = plant[10:].rename(columns={"stack_loss": "loss"})
+    wanted = clm.lm("stack_loss ~ air_flow", plant).summary()
+    np.testing.assert_allclose(clm.lm("loss ~ air_flow", later, prior).summary(), wanted)
+    with pytest.raises(ValueError, match="different units"):
+        clm.lm("log(loss) ~ air_flow", later, prior)

@@ -117,6 +117,7 @@ def test_zero_and_missing_weights_drop_rows(data):
         ("y ~ x**2", {}, r"I\(x\*\*2\)"),
         ("y ~ x^2 + code", {}, r"I\(x\*\*2\)"),
         ("group ~ x", {}, "one numeric column"),
+        ("y ~ x + y", {}, "explains itself"),
         ("x + code", {}, "one response"),
         ("y ~ (x", {}, "Cannot read the formula"),
         ("y ~ mine(x)", {}, "context="),
