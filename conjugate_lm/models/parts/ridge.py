@@ -10,7 +10,7 @@ from conjugate_lm.models.parts.part import Hyperparameter, Part, typical_noise
 
 
 class Ridge(Part):
-    """A prior on every coefficient but the intercept."""
+    """The slopes are ``basis @ z``, and the standardised slopes z are independent normals."""
 
     def __init__(self, design: Design) -> None:
         slopes = design.X[:, 1:]
@@ -23,6 +23,7 @@ class Ridge(Part):
             names = np.array(design.predictors.names[1:])[constant]
             raise InputError(f"{listing(names)} cannot be standardised: it is constant. Drop it.")
         self.sds = slopes.std(axis=0)
+        self.basis = np.diag(1 / self.sds)
         # Standardised columns have the mean square of a row of ones.
         ones = np.ones((1, len(self.sds)))
         self.hyperparameters = [Hyperparameter.sd("sd(slopes)", ones, typical_noise(design))]
