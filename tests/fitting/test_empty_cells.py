@@ -155,7 +155,9 @@ def test_a_level_with_one_row_has_no_slope(counties):
 )
 def test_collinear_numbers_are_refused(counties, terms, column):
     data = counties.assign(twice=2 * counties["x"], size=np.arange(90) % 9 * 1.5)
-    with pytest.raises(ValueError, match=f"collinear.* {column}(. Drop them| depends on the others)"):
+    with pytest.raises(
+        ValueError, match=f"collinear.* {column}(. Drop them| depends on the others)"
+    ):
         clm.lm(f"y ~ {terms}", data)
 
 

@@ -53,17 +53,17 @@ def updating(
     shown = canvas.chosen(fit.names[:2] if names is None else names, fit.names)
     if len(shown) > 2:
         raise InputError(f"names has {len(shown)} coefficients. Give one or two.")
-    is_shuffled = steps is None and _fewest(fit, np.arange(fit.n)) > max(
-        fit.n / 2 - 3, 2 * len(fit.names)
-    )
-    rows = np.random.default_rng(0).permutation(fit.n) if is_shuffled else np.arange(fit.n)
+    rows = np.arange(fit.n)
+    is_shuffled = steps is None and _fewest(fit, rows) > max(fit.n / 2 - 3, 2 * len(fit.names))
+    if is_shuffled:
+        rows = np.random.default_rng(0).permutation(rows)
     wanted = _default_steps(fit, rows) if steps is None else np.ravel(steps)
     counts = [inputs.count("steps", n, 0) for n in wanted]
     beliefs = [_after(fit, rows[:n]) for n in counts]
     if not counts or max(counts) > fit.n or not all(belief.is_proper for belief in beliefs):
         raise InputError(
-            f"steps is {counts}. Give numbers of rows from {_fewest(fit, rows)}, the fewest that make "
-            f"the belief proper, to {fit.n}. If the rows are sorted by group, shuffle them first."
+            f"steps is {counts}. Give numbers of rows from {_fewest(fit, rows)}, the fewest that "
+            f"make the belief proper, to {fit.n}. Rows that are sorted by group need a shuffle."
         )
     axes = canvas.grid(2 * len(counts), len(counts), sharex="row", sharey="row").reshape(2, -1)
     columns = list(map(fit.names.index, shown))
