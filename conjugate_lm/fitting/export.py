@@ -30,7 +30,8 @@ def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) 
     -------
     arviz.InferenceData (ArviZ 0.23) or xarray.DataTree (ArviZ 1)
         ``posterior`` holds coef (chain, draw, coefficient), and sigma and any
-        hyperparameters (chain, draw).
+        hyperparameters (chain, draw). A fit with ``se=`` has no sigma, and a coefficient that
+        the data do not determine is left out.
         ``posterior_predictive`` and ``log_likelihood`` hold y (chain, draw, row), and
         ``observed_data`` holds y (row). A proper prior adds ``prior`` and ``prior_predictive``.
         ArviZ 1 allows no ``/`` in a hyperparameter's name, so there it becomes ``÷``.
@@ -48,17 +49,17 @@ def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) 
     design, solution = design_of(fit), solution_of(fit)
     rows, size, rng = design.new_rows(None), shape[0] * shape[1], np.random.default_rng(rng)
     drawn = solution.given_others(replicate(solution, size, rows, rng))
-    groups = {"observed_data": {"y": design.y.copy()}} | _groups("posterior", drawn, shape)
+    groups = {"observed_data": {"y": design.y.copy()}} | _groups("posterior", drawn, design, shape)
     likelihood = stats.norm.logpdf(design.y, drawn.mean, drawn.sd).reshape(*shape, -1)
     if solution.improper_part == PROPER:
         try:
-            groups |= _groups("prior", replicate(solution, size, rows, rng, "prior"), shape)
+            groups |= _groups("prior", replicate(solution, size, rows, rng, "prior"), design, shape)
         except InputError as error:
             warn(f"The prior groups are left out. {error}")
     groups["log_likelihood"] = {"y": likelihood + _log_jacobian(design)}
     plain_labels = rows.index.is_unique and rows.index.nlevels == 1
     coords = {
-        "coefficient": design.predictors.names,
+        "coefficient": [n for n in design.predictors.names if n not in design.undetermined],
         "row": rows.index.to_numpy() if plain_labels else range(fit.n),
     }
     return from_groups(groups, coords, {"coef": ["coefficient"], "y": ["row"]})
@@ -81,9 +82,14 @@ def _log_jacobian(design: Design) -> Array | float:
     return slopes
 
 
-def _groups(stage: str, drawn: Replicates, shape: tuple[int, int]) -> dict[str, dict[str, Array]]:
-    draws = drawn.draws
-    parameters = {"coef": draws.coef, **draws.hyperparameters, "sigma": np.sqrt(draws.sigma2)}
+def _groups(
+    stage: str, drawn: Replicates, design: Design, shape: tuple[int, int]
+) -> dict[str, dict[str, Array]]:
+    draws, known = drawn.draws, ~np.isin(design.predictors.names, design.undetermined)
+    parameters = {"coef": draws.coef[:, known]} if known.any() else {}
+    parameters |= draws.hyperparameters
+    if not design.from_se:
+        parameters["sigma"] = np.sqrt(draws.sigma2)
     return {
         stage: {name: a.reshape(*shape, *a.shape[1:]) for name, a in parameters.items()},
         f"{stage}_predictive": {"y": drawn.y.reshape(*shape, -1)},

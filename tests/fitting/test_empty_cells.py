@@ -1,5 +1,6 @@
 """Empty cells and nested factors: what the data determine is given, and the rest is refused."""
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import conjugate_lm as clm
+from conjugate_lm.display.report import report
 
 FORMULA = "breaks ~ wool * tension"
 EMPTY = "no row has wool = A, tension = L"
@@ -72,6 +74,17 @@ def test_what_they_do_not_is_refused_by_name(gappy):
     for prior in fit, clm.priors.from_fit(fit):
         with pytest.raises(ValueError, match="does not determine.*update"):
             clm.lm(FORMULA, gappy, prior)
+
+
+def test_plots_and_exports_show_only_what_the_data_determine(gappy):
+    fit = clm.lm(FORMULA, gappy)
+    table = fit.summary().dropna()
+    assert [ax.get_xlabel() for ax in np.ravel(clm.plot.posterior(fit))] == list(table.index)
+    forest = clm.plot.posterior(fit, kind="forest")
+    assert {label.get_text() for label in forest.get_yticklabels()} <= set(table.index)
+    exported = az.summary(clm.to_arviz(fit, rng=0), kind="stats", round_to=5)
+    assert_allclose(exported["mean"], table["mean"], atol=4 * table["sd"].max() / 4000**0.5)
+    assert EMPTY in report(fit, None, None, 0, "model")
 
 
 @pytest.mark.parametrize("prior", [None, clm.priors.g(), {"sigma": stats.halfnorm(0, 20)}])

@@ -13,7 +13,7 @@ from conjugate_lm.core.inputs import Array
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.fitting.fitted import solution_of
+from conjugate_lm.fitting.fitted import design_of, solution_of
 
 _MOST_DENSITIES = 12
 
@@ -51,12 +51,14 @@ def posterior(
     >>> clm.plot.posterior(fit, "income").get_xlabel()
     'income'
     """
-    known = tables.uncertain_rows(require_fit(fit).posterior, fit.names)
+    rows = tables.uncertain_rows(require_fit(fit).posterior, fit.names)
+    known = [name for name in rows if name not in design_of(fit).undetermined]
     shown, tail = canvas.chosen(names, known), inputs.tail_probability(prob)
     kind = kind or ("forest" if len(shown) > (_MOST_DENSITIES if ax is None else 1) else "density")
     inputs.choice("kind", kind, ["density", "forest"])
     if kind == "forest":
-        slopes = [name for name in fit.names if name != "Intercept"] or fit.names
+        coefficients = [name for name in known if name in fit.names]
+        slopes = [name for name in coefficients if name != "Intercept"] or coefficients or known
         ax = _forest(fit, slopes if names is None else shown, prob, ax)
         if names is None:
             _note_the_rest(ax, fit.summary(prob).loc[known].drop(slopes))
@@ -65,7 +67,7 @@ def posterior(
     if fit.integration_error:
         no_curve = "(no curve: improper prior, or no closed form)"
     for name, each in zip(shown, axes):
-        before = solution_of(fit).prior_marginal(known.index(name))
+        before = solution_of(fit).prior_marginal(rows.index(name))
         _density(
             each, tables.marginal(fit.posterior, fit.names, name), before, prob, tail, no_curve
         )

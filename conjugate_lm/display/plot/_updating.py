@@ -50,7 +50,8 @@ def updating(
     """
     design, solution = design_of(fit), require_conjugate(solution_of(fit), "plot.updating")
     profile = Profile(design, x)
-    shown = canvas.chosen(fit.names[:2] if names is None else names, fit.names)
+    known = [name for name in fit.names if name not in design.undetermined]
+    shown = canvas.chosen(known[:2] if names is None else names, known)
     if len(shown) > 2:
         raise InputError(f"names has {len(shown)} coefficients. Give one or two.")
     rows = np.arange(fit.n)
