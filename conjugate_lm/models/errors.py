@@ -48,12 +48,12 @@ def unequal(terms: str) -> _NoiseTerms:
     """Return errors whose log sd is linear in some terms.
 
     The summary gains a row ``log_sigma(term)`` for each column, and ``sigma`` is the sd where all
-    of them are zero.
+    of them are zero. Nothing else depends on the terms' origins or baselines.
 
     Parameters
     ----------
     terms : str
-        As on the right of a formula, such as ``"group"`` or ``"center(log(x))"``.
+        As on the right of a formula, such as ``"group"`` or ``"log(x)"``.
 
     Returns
     -------
@@ -62,7 +62,7 @@ def unequal(terms: str) -> _NoiseTerms:
     Examples
     --------
     >>> import conjugate_lm as clm
-    >>> errors = clm.errors.unequal("center(log(income))")
+    >>> errors = clm.errors.unequal("log(income)")
     >>> fit = clm.lm("foodexp ~ income", clm.datasets.load("engel"), errors=errors)
     >>> round(float(fit.marginal("income").mean()), 3)
     0.584

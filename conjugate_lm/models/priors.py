@@ -25,8 +25,9 @@ def reference() -> _recipes.Recipe:
 def g(g: float | None = None, noise: tuple[float, float] | None = None) -> _recipes.Recipe:
     """Return Zellner's g-prior, which shrinks every slope by g / (1 + g).
 
-    The intercept is flat, and the slopes are N(0, g σ² (XcᵀWXc)⁻¹) on columns centred by their
-    weighted means.
+    The intercept is flat, and the slopes are N(0, g σ² (XᵀC⁻¹X)⁻¹), where σ²C is the model's
+    covariance of the rows and X is centred by its C⁻¹-weighted means. In a plain fit, C⁻¹ holds
+    the weights. With hyperparameters, C depends on them.
 
     Parameters
     ----------
