@@ -17,6 +17,7 @@ from conjugate_lm.core.views import single
 from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.contrast import printed
 from conjugate_lm.fitting.fitted import Fitted, design_of, require_proper_prior, solution_of
+from conjugate_lm.formula.columns import as_frame
 from conjugate_lm.formula.contrasts import find_name, parse_contrast
 from conjugate_lm.formula.design import Design, Weights
 from conjugate_lm.formula.response import transformed_name
@@ -112,6 +113,7 @@ class Fit(Fitted):
         """
         names = self._design.whole.predictors.names
         rows = [*names, *tables.parameters(self.posterior, self.names)]
+        rows = rows[:-1] if self._design.from_se else rows
         found = find_name(row, rows)
         if found not in rows:
             raise InputError(
@@ -170,6 +172,7 @@ class Fit(Fitted):
 
         Knots, the default priors' scales and a g-prior are worked out again from all rows. The
         formula's encoding is kept: its factors' levels, and what center() and its like learnt.
+        So are the knots of bs(), cr() and cc(), if the prior is a belief or an earlier fit.
 
         Parameters
         ----------
@@ -181,7 +184,10 @@ class Fit(Fitted):
         -------
         Fit
         """
-        return Fit(self._design.whole.extended(more, weights), self._statement)
+        design, more = self._design.whole, as_frame(more, "more")
+        if not self._statement.fixes_the_columns:
+            design = design.with_knots_over(more, weights)
+        return Fit(design.extended(more, weights), self._statement)
 
     def log_evidence(self) -> float:
         """Return log p(y | X), which needs a proper prior.

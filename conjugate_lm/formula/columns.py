@@ -185,11 +185,6 @@ class ColumnType:
         return (column.dtype.kind == "f") & ~is_whole(column, axis=())
 
 
-def has_units(labels: Iterable[Any]) -> bool:
-    """Whether every label is a number with a unit."""
-    return all(re.fullmatch(_NUMBER + _UNIT, str(label)) for label in labels)
-
-
 def _in_one_spelling(column: pd.Series) -> pd.Series:
     """Copy a column of labels as a categorical or as objects, with one object for each level."""
     levels, dtype = Levels.of(column), np.dtype(object)

@@ -146,7 +146,7 @@ class Design:
             )
         matrix = predictors.learn(frame)
         for group in parsed.groups:
-            require_effects_first(group, frame)
+            require_effects_first(group, frame, predictors)
         effects = [Encoding(group.effects, context) for group in parsed.groups]
         spread = Encoding(parsed.spread, context) if parsed.spread else None
         others = [*effects, *([spread] if spread else [])]
@@ -312,23 +312,34 @@ class Design:
             self, context={**self.context, **context}, response=response, predictors=predictors
         )
 
-    def extended(self, data: Any, weights: Weights) -> "Design":
+    def with_knots_over(self, data: pd.DataFrame, weights: Weights) -> "Design":
+        """Return these rows, with each spline's knots placed among both them and more rows."""
+        if not any(factor.has_knots for factor in self.terms.factors):
+            return self
+        _require_lags(data, self.terms.factors)
+        values = weight_values(data, *self._weights_for(data, weights))
+        frame = self._followed_by(pd.DataFrame(_usable(data, self.terms.columns, values)[0]))
+        predictors = self.predictors.with_knots_in(frame)
+        return replace(
+            self,
+            predictors=predictors,
+            effects=[encoding.with_knots_in(frame) for encoding in self.effects],
+            spread=self.spread and self.spread.with_knots_in(frame),
+            matrix=predictors.matrix(self.frame),
+        )
+
+    def extended(self, data: pd.DataFrame, weights: Weights) -> "Design":
         """Return these rows followed by more."""
-        more = self.like(as_frame(data, "more"), weights)
+        more = self.like(data, weights)
         weighted = self.weights is not None or more.weights is not None
         # The model's parts will read all rows as training rows, so the new ones are checked here.
         for encoding in filter(None, [*self.effects, self.spread]):
             encoding.matrix(more.frame)
         for grouping in self.groupings.values():
             grouping.codes(more.frame)
-        labels = self.terms.labels
-        columns = {
-            n: ColumnType(self.frame[n], n in labels).conform(c) for n, c in more.frame.items()
-        }
-        frame = pd.concat([self.frame, more.frame.assign(**columns)]) if len(more.y) else self.frame
         return replace(
             self,
-            frame=frame,
+            frame=self._followed_by(more.frame),
             matrix=stacked(self.matrix, more.matrix),
             y=np.concatenate([self.y, more.y]),
             weights=np.concatenate([self.precisions, more.precisions]) if weighted else None,
@@ -337,6 +348,11 @@ class Design:
             n_weightless=self.n_weightless + more.n_weightless,
             used=np.concatenate([self.used, more.used]),
         )
+
+    def _followed_by(self, more: pd.DataFrame) -> pd.DataFrame:
+        labels = self.terms.labels
+        columns = {n: ColumnType(self.frame[n], n in labels).conform(c) for n, c in more.items()}
+        return pd.concat([self.frame, more.assign(**columns)]) if len(more) else self.frame
 
     def new_rows(
         self, new: Any, weights: Weights = None, *, weighted: bool = True, new_groups: bool = False

@@ -14,9 +14,8 @@ from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.core.split import Matrix, stacked
 from conjugate_lm.formula import limits
 from conjugate_lm.formula.aliasing import columns_of
-from conjugate_lm.formula.columns import ColumnType, has_units
+from conjugate_lm.formula.columns import ColumnType
 from conjugate_lm.formula.evaluator import Rows
-from conjugate_lm.formula.names import quoted
 from conjugate_lm.formula.products import Block, Values, build_matrix
 from conjugate_lm.formula.terms import Term, factors_of
 from conjugate_lm.formula.variables import Variable
@@ -48,7 +47,7 @@ class Encoding:
         self._name_columns()
         if len(set(self.names)) < len(self.names):
             raise InputError(f"Some of {listing(self.names)} share a name. Rename that column.")
-        self._note_doubtful_labels()
+        self._note_single_levels()
         return self._matrix(values, frame.index)
 
     def encode(self, frame: pd.DataFrame, training: bool = False) -> Array:
@@ -109,6 +108,16 @@ class Encoding:
         """Return this encoding with other values for the names that it borrows."""
         other = copy.copy(self)
         other.variables = {n: each.with_context(context) for n, each in self.variables.items()}
+        return other
+
+    def with_knots_in(self, frame: pd.DataFrame) -> Self:
+        """Return this encoding with its splines learnt from other complete rows."""
+        other = copy.copy(self)
+        rows = Rows.of(frame, {name: frame[name] for name in self.columns})
+        splines = {f.name: Variable(f, rows, self._context) for f in self.factors if f.has_knots}
+        for variable in splines.values():
+            variable.learn()
+        other.variables = self.variables | splines
         return other
 
     def keeping(self, kept: np.ndarray) -> Self:
@@ -186,21 +195,12 @@ class Encoding:
             columns_of(matrix, np.isin(self._all_names, self.names)) if self._left_out else matrix
         )
 
-    def _note_doubtful_labels(self) -> None:
+    def _note_single_levels(self) -> None:
         for variable in self.variables.values():
-            plain, levels = variable.expression.plain, variable.levels
-            column = plain or variable.expression.label
-            if levels is not None and len(levels) == 1 and self.has_intercept:
+            if variable.levels is not None and len(variable.levels) == 1 and self.has_intercept:
+                column = variable.expression.plain or variable.expression.label
                 subject = f"Column {column!r}" if column else f"The term {variable.name}"
                 warn(f"{subject} has a single level in the rows used, so it has no effect.")
-            elif plain and levels and has_units(levels):
-                values = self._training.columns[plain]
-                if values.dtype == object:
-                    warn(
-                        f"Column {plain!r} holds amounts such as {listing(values[:1])}, which "
-                        "count as categories. Remove the units to fit a slope, or write "
-                        f"C({quoted(plain)})."
-                    )
 
 
 def _merged(pieces: list[Product]) -> list[Product]:

@@ -52,6 +52,8 @@ class Expression:
         first, and count among `columns` under their own text.
     borrowed : list of str
         The names that it takes from the context.
+    has_knots : bool
+        Whether it calls a spline.
     """
 
     def __init__(self, name: str, tree: ast.expr, context: Mapping[str, Any]) -> None:
@@ -67,6 +69,8 @@ class Expression:
         self.borrowed = [n.id for n in nodes if isinstance(n, ast.Name) and n.id in context]
         self.plain = _column_named(tree)
         self.label = next(filter(None, map(_column_labelled, nodes)), None)
+        called = {ast.unparse(n.func) for n in nodes if isinstance(n, ast.Call)}
+        self.has_knots = not called.isdisjoint(transforms.SPLINES)
         self._tree = tree
 
     @classmethod

@@ -68,6 +68,7 @@ PROVIDED: dict[str, Any] = {
     # formulaic's own exp10 computes x**10.
     "exp10": lambda x: 10.0**x,
 }
+SPLINES = "bs", "cr", "cs", "cc"
 BUILTINS = {
     name: getattr(builtins, name)
     for name in ("abs", "bool", "float", "int", "len", "max", "min", "pow", "round", "str", "sum")
@@ -89,6 +90,9 @@ R_SPELLINGS = {
     "diag": "Write (f || g), whose effects are uncorrelated.",
     "gr": "Write the grouping alone, as in (1 | g).",
     "ar1": "Give errors=clm.errors.ar1('time', by='g').",
+    "Error": "Write a group term, as in (1 | g).",
+    "te": "A smooth has one column: write s(x) + s(z), and x:z for an interaction.",
+    "se": "Give the standard errors as se='s'.",
 }
 
 

@@ -40,10 +40,15 @@ def weight_values(data: pd.DataFrame, weights: Weights, from_se: bool = False) -
     present = column.notna().to_numpy()
     values = np.ones(len(column))
     values[present] = inputs.real_array(name, plain_column(column[present], is_label=False))
-    if from_se and (values <= 0).any():
-        at = int(np.argmax(values <= 0))
-        row = f" in the row labelled {inputs.listing(data.index[at : at + 1])}"
-        raise InputError(f"se is {values[at]:g}{row}. A standard error must be positive.")
+    wrong = np.isinf(values) | (values <= 0 if from_se else values < 0)
+    if wrong.any() and len(values) == len(data):
+        at = int(wrong.argmax())
+        raise InputError(
+            f"{name} is {values[at]:g} in the row labelled {inputs.listing(data.index[[at]])}.",
+            "A standard error must be positive and finite."
+            if from_se
+            else "A weight cannot be negative or infinite. 0 leaves the row out.",
+        )
     values = inputs.row_weights(name, values, len(data))
     return np.where(present, values**-2.0 if from_se else values, np.nan)
 

@@ -9,6 +9,7 @@ from conjugate_lm.core.belief import Belief, state_of
 from conjugate_lm.formula.contrasts import find_name
 from conjugate_lm.formula.design import Design
 from conjugate_lm.models.conjugate import ConjugateSolution, from_belief, from_recipe, matched
+from conjugate_lm.models.earlier import PowerPrior
 from conjugate_lm.models.identification import require_free_effects, without_aliased
 from conjugate_lm.models.integrated import stated
 from conjugate_lm.models.recipes import Recipe, RidgePrior
@@ -21,6 +22,11 @@ class Statement(NamedTuple):
     prior: Belief | Recipe | RidgePrior | Mapping[str, Any]
     sigma: float | None
     title: str = "a stated belief as the prior"
+
+    @property
+    def fixes_the_columns(self) -> bool:
+        """Whether the prior is about the coefficients of the columns as they were first coded."""
+        return isinstance(self.prior, Belief | PowerPrior)
 
     def usable(self, design: Design) -> Design:
         """Return the design less the columns that are redundant under this prior."""

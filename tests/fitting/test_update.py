@@ -32,11 +32,22 @@ def test_a_smooth_follows_rows_beyond_the_first_ones(wave):
         ("y ~ x + I(x**2)", {"prior": clm.priors.ridge()}),
         ("y ~ x + (0 + x | g)", {"se": "s"}),
         ("y ~ x", {"prior": {"x": stats.norm(0, 0.1)}}),
+        ("y ~ bs(x, df=6)", {"weights": "s"}),
+        ("y ~ C(g) + cr(x, df=6, constraints='center')", {"prior": clm.priors.g()}),
+        ("y ~ x", {"errors": clm.errors.unequal("cr(x, df=2, constraints='center')")}),
     ],
 )
 def test_splitting_the_rows_changes_nothing(wave, formula, options):
     split = clm.lm(formula, wave[:40], **options).update(wave[40:90]).update(wave[90:])
     assert_allclose(split.summary(), clm.lm(formula, wave, **options).summary())
+
+
+def test_an_earlier_fit_as_the_prior_keeps_its_knots(wave):
+    formula = "y ~ cr(x, df=4, constraints='center')"
+    first = clm.lm(formula, wave[:40])
+    fit = clm.lm(formula, wave[40:90], first).update(wave[90:])
+    at_once = first.posterior.update(clm.lm(formula, wave[40:], first).X, wave["y"][40:])
+    assert_allclose(fit.posterior.mu, at_once.mu)
 
 
 def test_an_updated_g_prior_shrinks_by_all_rows(wave):
@@ -69,5 +80,8 @@ def test_known_standard_errors_leave_no_sigma_to_report(wave):
     assert "sigma" not in repr(fit)
     grouped = clm.lm("y ~ x + (1 | g)", wave, se="s")
     assert list(grouped.summary().index) == ["Intercept", "x", "sd(Intercept | g)"]
+    assert "sigma" not in clm.to_arviz(grouped, draws=5, rng=0).posterior
+    with pytest.raises(ValueError, match="not a row"):
+        grouped.marginal("sigma")
     table = clm.sensitivity(fit, {"earlier": clm.lm("y ~ x", wave[:9], se="s")})
     assert list(table.loc["earlier"].index) == ["Intercept", "x"]

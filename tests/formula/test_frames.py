@@ -230,9 +230,10 @@ def test_labels_of_mixed_type_and_codes_used_twice(data):
     assert_allclose(fit.predict(mixed), fit.predict())
 
 
-def test_a_few_amounts_with_units_are_pointed_out(data):
-    with pytest.warns(UserWarning, match="'5 mg', which count as categories"):
-        clm.lm("y ~ dose", data.assign(dose=["5 mg", "10 mg"] * 20))
+def test_a_few_amounts_with_units_are_levels(data):
+    fit = clm.lm("y ~ dose", data.assign(dose=["5 mg", "10 mg"] * 20))
+    difference = data["y"][::2].mean() - data["y"][1::2].mean()
+    assert fit.marginal("dose[T.5 mg]").mean() == pytest.approx(difference)
 
 
 def test_a_single_level_is_pointed_out(data):

@@ -84,39 +84,3 @@ def test_loo_reads_labels_as_lm_reads_weights(data):
     for by in data["g"], data["g"].drop(3):
         with pytest.raises(ValueError, match="by has a different index"):
             clm.loo(fit, by=by.sample(frac=1, random_state=0))
-
-
-def test_a_standard_error_of_zero_is_named_by_its_row(data):
-    data = data.set_axis(range(100, 136))
-    data.loc[104, "w"] = 0
-    with pytest.raises(ValueError, match="se is 0 in the row labelled 104"):
-        clm.lm("y ~ x", data, se="w")
-
-
-@pytest.mark.parametrize(
-    ("formula", "message"),
-    [
-        ("y | se(w) ~ 1", "se='s'"),
-        ("y | weights(w) ~ x", "weights='w'"),
-        ("y ~ us(f | g)", r"Write \(f \| g\)"),
-        ("y ~ diag(f | g)", r"\(f \|\| g\)"),
-        ("y ~ cs(f | g)", r"\(1 \| g\) \+ \(1 \| g:f\)"),
-        ("y ~ ar1(0 + f | g)", "errors.ar1"),
-        ("y ~ (1 | gr(g))", r"\(1 \| g\)"),
-        ("y ~ x + (g | x)", r"after the bar: \(x \| g\)"),
-        ("y ~ x + (f | x)", r"after the bar: \(x \| f\)"),
-        ("y ~ day + (name | day)", r"after the bar: \(day \| name\)"),
-    ],
-)
-def test_other_packages_spellings_are_answered_with_ours(data, formula, message):
-    day = np.arange(36) // 6
-    with pytest.raises(ValueError, match=message):
-        clm.lm(
-            formula, data.assign(f=np.where(day < 3, "a", "b"), day=day, name=list("abcdef") * 6)
-        )
-
-
-def test_predicting_without_the_grouping_names_the_way_to(data):
-    fit = clm.lm("y ~ x + (1 | g)", data)
-    with pytest.raises(ValueError, match="no column 'g'.*new_groups=True"):
-        fit.predict({"x": 1})
