@@ -14,7 +14,7 @@ from pandas.api import types
 from conjugate_lm.cli import dialect, hints, numerals, workbooks
 from conjugate_lm.cli.cells import read_cells
 from conjugate_lm.cli.files import note
-from conjugate_lm.cli.totals import total_rows
+from conjugate_lm.cli.totals import require_no_other_total, total_rows
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import listing
 from conjugate_lm.formula.syntax import columns_used, parse
@@ -72,6 +72,7 @@ def read_data(options: Namespace) -> Sheet:
     cells, text = cells.drop(totals), text.drop(totals)
     _require_values(path, text)
     typed = _typed(text, decimal, options.na, codes)
+    require_no_other_total(path, typed.drop(columns=codes))
     labels = [name for name, column in typed.items() if not types.is_numeric_dtype(column)]
     labels += [name for name in codes if hints.merges_codes(text[name], typed[name])]
     missing = set(options.na or _missing_labels(path, cells, labels, decimal))

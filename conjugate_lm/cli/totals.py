@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from conjugate_lm.cli.files import note
@@ -11,6 +12,7 @@ from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import listing
 
 _SUMS, _MEANS = ["total", "totals", "grand total", "sum", "sums"], ["mean", "average", "averages"]
+_FEWEST_PARTS = 4
 _LABELS = {
     case(word) + end: word
     for word in _SUMS + _MEANS
@@ -49,6 +51,24 @@ def total_rows(path: Path, cells: pd.DataFrame, used: pd.DataFrame, decimal: str
                 f"{path}: the last row, labelled {label!r}, sums up no column and is read as data."
             )
     return totals
+
+
+def require_no_other_total(path: Path, values: pd.DataFrame) -> None:
+    """Refuse a last row that holds the sums of the columns in use, whatever its label."""
+    numbers = values.select_dtypes("number").astype(float).dropna(how="all")
+    if numbers.empty:
+        return
+    last = numbers.iloc[-1].dropna()
+    others = numbers.iloc[:-1][last.index]
+    # Among a few rows, or numbers that cancel, one can equal the sum by chance.
+    stands_out = (last.abs() >= others.abs().max()) & ((others.abs() > 0).sum() >= _FEWEST_PARTS)
+    # Subtotals count each row twice.
+    for times, rows in (1, "the row"), (2, "it and the subtotals"):
+        if stands_out.any() and np.allclose(times * last, others.sum(), rtol=1e-3, atol=0):
+            raise InputError(
+                f"{path}: the last row holds the sums of {listing(last.index)}. Delete {rows}. If "
+                "it is data, move it further up."
+            )
 
 
 def _agreeing(shown: pd.Series, values: pd.Series) -> list[str]:

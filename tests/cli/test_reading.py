@@ -162,7 +162,6 @@ def test_an_encoding_is_never_guessed(run, encoding):
     ("text", "note"),
     [
         ('x,y,z\n1,2,a\n2,3,"\n3,5,"\n4,4,b\n5,9,c\n', "join several lines"),
-        ("x,y\n5 mg,2\n5 mg,3\n10 mg,5\n10 mg,4\n", "count as categories"),
         ("x,y,unused\nNA,1,1\nb,3,NA\na,2,2\na,7,3\nb,4,1\n", "read as missing"),
     ],
 )

@@ -54,6 +54,20 @@ def test_a_row_that_is_only_called_a_total_is_data(run, ids):
     assert_fits_like(run(CLEAN.assign(id=ids).to_csv(), "--json", formula="y ~ x"), CLEAN, "y ~ x")
 
 
+@pytest.mark.parametrize(
+    "rows", ["All,23,8350", ",23,8350", "Summe,,8350", "Subtotal,23,8350\nTotal,23,8350"]
+)
+def test_sums_under_any_other_label_are_refused(run, rows):
+    status, _, err = run(f"{TEXT}{rows}\n", formula="y ~ x")
+    assert status == 2
+    assert "the last row holds the sums" in err
+
+
+def test_a_row_that_equals_the_sums_by_chance_is_data(run):
+    data = pd.DataFrame({"x": [-2, 1, 3, -1, 1], "y": [4, -5, 2, 1, 2]})
+    assert_fits_like(run(data.to_csv(), "--json", formula="y ~ x"), data, "y ~ x")
+
+
 def test_a_total_of_only_some_columns_is_refused(run):
     status, _, err = run(TEXT + "Total,3,8350\n", formula="y ~ x")
     assert status == 2
