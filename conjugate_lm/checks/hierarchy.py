@@ -56,6 +56,7 @@ def hierarchy_of(solution: IntegratedSolution, base: Problem) -> Hierarchy:
         priors={renamed.get(row, row): prior for row, prior in stated.items()},
         g=g,
         se=design.from_se,
+        sources=_sources(predictors),
     )
     if g and len(base.y) * (effects := sum(model.linear_sizes[1:])) > _MOST_ENTRIES:
         raise InputError(
@@ -69,8 +70,12 @@ def _group_term(solution: IntegratedSolution, term: syntax.GroupTerm) -> GroupTe
     labels = next(g.labels for g in solution.model.groupings if g.by.key == term.by.key)
     index, _ = labels.codes(solution.design.frame)
     encoding, Z = _encoded(solution, term.effects)
-    sources = [_source(each, encoding) for each in term.effects if each.name in encoding.positions]
+    sources = _sources(encoding)
     return GroupTerm(labels.name, encoding.names, Z, index, labels.levels, term.correlated, sources)
+
+
+def _sources(encoding: Encoding) -> list[Source]:
+    return [_source(term, encoding) for term in encoding.terms if term.name in encoding.positions]
 
 
 def _source(term: syntax.Term, encoding: Encoding) -> Source:

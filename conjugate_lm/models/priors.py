@@ -50,6 +50,9 @@ def ridge() -> _recipes.RidgePrior:
     The intercept is flat, and there may be more columns than rows. The summary gains the row
     ``sd(slopes)``. Coefficients are reported in the data's units.
 
+    A term such as ``x:z`` or ``I(x**2)`` first loses its regression on the terms below it, and the
+    columns of a factor are made uncorrelated. So no origin and no baseline matters.
+
     Returns
     -------
     recipe

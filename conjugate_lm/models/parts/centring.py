@@ -1,5 +1,7 @@
 """Columns that stay the same when a variable's origin moves, or when its levels are renamed."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from conjugate_lm.core.inputs import Array
@@ -13,14 +15,31 @@ def centring(encoding: Encoding, columns: Array) -> Array:
     Each term loses its regression on the terms below it. Below x is the intercept, so x loses its
     mean. Below x² and x:f is x too, which is what a shift of x would add to them.
     """
-    terms = [term for term in encoding.terms if term.name in encoding.positions]
-    terms.sort(key=lambda term: (len(_reads(term)), not all(f.plain for f in term.factors)))
     matrix = np.eye(columns.shape[1])
-    for done, term in enumerate(terms):
-        lower = [each for each in terms[:done] if _reads(each) <= _reads(term)]
-        if below := [at for each in lower for at in encoding.positions[each.name]]:
-            own, centred = encoding.positions[term.name], columns @ matrix[:, below]
+    for own, below in _from_the_lowest(encoding):
+        if below:
+            centred = columns @ matrix[:, below]
             matrix[:, own] -= matrix[:, below] @ _regression(columns[:, own], centred)
+    return matrix
+
+
+def standardising(encoding: Encoding, columns: Array) -> Array:
+    """As `centring`, but each term's columns also become uncorrelated, with a mean square of 1.
+
+    Another coding of a factor then only rotates them.
+    """
+    matrix, done = np.eye(columns.shape[1]), np.zeros_like(columns)
+    for own, below in _from_the_lowest(encoding):
+        slopes = _regression(columns[:, own], done[:, below])
+        left = columns[:, own] - done[:, below] @ slopes
+        square = np.vstack([left / np.sqrt(len(left)), np.zeros((len(own), len(own)))])
+        _, sds, axes = np.linalg.svd(square, full_matrices=False)
+        # Nothing is left along an empty cell. Its scale affects no cell that has rows.
+        size = np.abs(columns[:, own]).max() or 1.0
+        is_left = sds > 1e-13 * size
+        turn = axes.T / np.where(is_left, sds, size)
+        matrix[:, own] = (matrix[:, own] - matrix[:, below] @ slopes) @ turn @ axes
+        done[:, own] = left @ (turn * is_left) @ axes
     return matrix
 
 
@@ -38,6 +57,15 @@ def indicators(encoding: Encoding, columns: Array) -> tuple[list[int], Array, li
             coded = np.insert(np.asarray(coding, dtype=float), 0, columns[0, 0], axis=1)
             return at, np.linalg.inv(coded), variable.names(reduced=False)
     return None
+
+
+def _from_the_lowest(encoding: Encoding) -> Iterator[tuple[list[int], list[int]]]:
+    """Yield the positions of each term's columns, and of those of the terms below it."""
+    terms = [term for term in encoding.terms if term.name in encoding.positions]
+    terms.sort(key=lambda term: (len(_reads(term)), not all(f.plain for f in term.factors)))
+    pairs = [(_reads(term), list(encoding.positions[term.name])) for term in terms]
+    for done, (reads, own) in enumerate(pairs):
+        yield own, [at for lower, positions in pairs[:done] if lower <= reads for at in positions]
 
 
 def _reads(term: Term) -> set[str]:

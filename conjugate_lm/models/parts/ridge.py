@@ -6,6 +6,7 @@ import pandas as pd
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, listing
 from conjugate_lm.formula.design import Design
+from conjugate_lm.models.parts.centring import standardising
 from conjugate_lm.models.parts.part import Hyperparameter, Part, typical_noise
 
 
@@ -13,24 +14,26 @@ class Ridge(Part):
     """The slopes are ``basis @ z``, and the standardised slopes z are independent normals."""
 
     def __init__(self, design: Design) -> None:
-        slopes = design.X[:, 1:]
-        if not design.predictors.has_intercept or not slopes.size:
+        encoding, X = design.predictors, design.X
+        if not encoding.has_intercept or not X[:, 1:].size:
             raise InputError(
                 "priors.ridge needs an intercept and at least one slope. Take '0 +' or '- 1' out "
                 "of the formula, or add a predictor."
             )
-        if (constant := np.ptp(slopes, axis=0) == 0).any():
-            names = np.array(design.predictors.names[1:])[constant]
+        # Whether an empty cell makes an interaction's column constant depends on the baselines.
+        alone = [term.name for term in encoding.terms if len(term.factors) == 1]
+        columns = [at for name in alone for at in encoding.positions.get(name, [])]
+        if names := [encoding.names[at] for at in columns if not np.ptp(X[:, at])]:
             raise InputError(f"{listing(names)} cannot be standardised: it is constant. Drop it.")
-        self.sds = slopes.std(axis=0)
-        self.basis = np.diag(1 / self.sds)
+        self.sds = X[:, 1:].std(axis=0)
+        self.basis = standardising(encoding, X)[1:, 1:]
         # Standardised columns have the mean square of a row of ones.
-        ones = np.ones((1, len(self.sds)))
+        ones = np.ones((1, len(self.basis)))
         self.hyperparameters = [Hyperparameter.sd("sd(slopes)", ones, typical_noise(design))]
 
     def precision(self, values: Array) -> Array:
         """Return the standardised slopes' prior precisions, of shape (nodes, slopes)."""
-        return np.repeat(values**-2.0, len(self.sds), axis=1)
+        return np.repeat(values**-2.0, len(self.basis), axis=1)
 
     def require_distinct_rows(self, design: Design) -> None:
         """Raise if the slopes can fit every row, so that a repeated one shows a noise of zero."""
@@ -38,7 +41,7 @@ class Ridge(Part):
         repeats = rows.duplicated().to_numpy()
         distinct = design.X[~repeats]
         if repeats.any() and len(distinct) <= distinct.shape[1]:
-            standardised = (distinct - distinct[0])[:, 1:] / self.sds
+            standardised = (distinct - distinct[0])[:, 1:] @ self.basis
             if np.linalg.matrix_rank(standardised) == len(distinct) - 1:
                 raise InputError(
                     f"The rows labelled {listing(design.frame.index[repeats])} repeat earlier ones "

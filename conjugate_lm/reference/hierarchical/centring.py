@@ -89,6 +89,31 @@ def _turn(term: GroupTerm) -> Array:
     return T
 
 
+def ridge_root(model: Hierarchy) -> Array:
+    """Return R, such that R @ slopes are the standardised slopes.
+
+    They belong to columns Q, where the centred X is Q @ R. Each term's block of Q is orthonormal,
+    and spans what the term adds to those below it.
+    """
+    X = model.base.X - model.base.X.mean(axis=0)
+    n, p = X.shape
+    sources = list(model.sources[1:])
+    sources = sources or [Source([j], frozenset([str(j)]), "column") for j in range(1, p)]
+    sources.sort(key=lambda source: (len(source.reads), source.kind != "column"))
+    Q, R = np.zeros((n, p)), np.zeros((p, p))
+    for at, source in enumerate(sources):
+        own, below = list(source.positions), _positions_below(source, sources[:at], sources)
+        R[np.ix_(below, own)] = np.linalg.lstsq(Q[:, below], X[:, own])[0]
+        added = np.pad(X[:, own] - Q[:, below] @ R[np.ix_(below, own)], ((0, len(own)), (0, 0)))
+        left, lengths, right = np.linalg.svd(added, full_matrices=False)
+        # A direction that adds nothing is scaled by the term's largest entry.
+        largest = np.abs(model.base.X[:, own]).max() or 1.0
+        adds = lengths / np.sqrt(n) > 1e-13 * largest
+        Q[:, own] = np.sqrt(n) * left[:n] * adds
+        R[np.ix_(own, own)] = np.where(adds, lengths / np.sqrt(n), largest)[:, None] * right
+    return R[1:, 1:]
+
+
 def _positions_below(source: Source, earlier: list[Source], every: list[Source]) -> list[int]:
     below = [other for other in every if other.reads < source.reads]
     below += [other for other in earlier if other.reads == source.reads]

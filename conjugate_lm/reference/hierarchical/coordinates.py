@@ -11,6 +11,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from conjugate_lm.reference.hierarchical import correlations, dense, noise
+from conjugate_lm.reference.hierarchical.centring import ridge_root
 from conjugate_lm.reference.hierarchical.statement import RIDGE, Hierarchy, Parameters
 from conjugate_lm.reference.problem import Array
 
@@ -90,7 +91,7 @@ def _coef_rows(model: Hierarchy, sigma: Any, ridge_sd: Any) -> tuple[Any, Array]
     """Return A and m, such that A @ (coef − m) is standard normal. A flat row is zero."""
     p = len(model.names)
     if model.ridge:
-        return np.diag([0, *model.slope_units[1]]) / ridge_sd, np.zeros(p)
+        return np.pad(ridge_root(model), (1, 0)) / ridge_sd, np.zeros(p)
     if len(model.base.coef.root):
         return model.base.coef.root / sigma, model.base.coef.mean
     mean, sd = np.transpose([model.normals.get(j, (0, np.inf)) for j in range(p)])

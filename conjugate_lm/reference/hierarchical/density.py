@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from conjugate_lm.reference.hierarchical import correlations, dense, noise
-from conjugate_lm.reference.hierarchical.centring import Centring
+from conjugate_lm.reference.hierarchical.centring import Centring, ridge_root
 from conjugate_lm.reference.hierarchical.priors import log_density
 from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupTerm, Hierarchy, Parameters
 from conjugate_lm.reference.model import variance_kernel
@@ -71,7 +71,9 @@ def coef_prior(model: Hierarchy, coef: Any, hyper: Mapping[str, Any]) -> Any:
         log_volume = pt.log(pt.abs(pt.diagonal(root))).sum()
         return _normal(pt.dot(root, coef[1:]), np.float64(0), np.float64(1)) + log_volume
     if model.ridge:
-        return _normal(coef[1:], np.float64(0), hyper[RIDGE] / model.slope_units[1])
+        root = ridge_root(model)
+        log_volume = np.linalg.slogdet(root)[1]
+        return _normal(pt.dot(root, coef[1:]), np.float64(0), hyper[RIDGE]) + log_volume
     if model.normals:
         mean, sd = np.transpose(list(model.normals.values()))
         return _normal(coef[np.array(list(model.normals))], mean, sd)

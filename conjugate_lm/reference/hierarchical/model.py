@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from scipy import stats
 
 from conjugate_lm.reference.hierarchical import correlations, density, noise
-from conjugate_lm.reference.hierarchical.centring import Centring
+from conjugate_lm.reference.hierarchical.centring import Centring, ridge_root
 from conjugate_lm.reference.hierarchical.priors import log_density, variable
 from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupTerm, Hierarchy, Parameters
 from conjugate_lm.reference.model import add_coef, add_sigma, whitened
@@ -107,8 +107,8 @@ def _coef(model: Hierarchy, hyper: dict[str, Any]) -> Any:
 
 
 def _ridge_coef(model: Hierarchy, sd: Any) -> Any:
-    means, units = model.slope_units
-    slopes = sd * pm.Normal("z(slopes)", shape=len(units)) / units
+    means, basis = model.base.X[:, 1:].mean(axis=0), np.linalg.inv(ridge_root(model))
+    slopes = sd * pt.dot(basis, pm.Normal("z(slopes)", shape=len(means)))
     intercept = pm.Flat("centred_intercept") - pt.dot(slopes, means)
     return pm.Deterministic("coef", pt.concatenate([intercept[None], slopes]), dims="coefficient")
 

@@ -13,7 +13,7 @@ RIDGE = "sd(slopes)"
 
 
 class Source(NamedTuple):
-    """A term before the bar: its columns of Z, and the data columns that it reads.
+    """A term: its columns of X or of Z, and the data columns that it reads.
 
     A "column" is a bare numeric one, and a "factor" is a main effect of labels.
     """
@@ -71,7 +71,8 @@ class Hierarchy:
     such a prior to the standardised slopes, and `g` gives the slopes Zellner's. `unequal` maps a
     name to a column in which log σ is linear. With `se`, the known σ holds at the mean of those
     columns. `times` are in steps, and make the errors AR(1) within each of `series`. `priors` holds
-    frozen scipy distributions by row of the summary, or for "sigma2".
+    frozen scipy distributions by row of the summary, or for "sigma2". `sources` says how X was
+    written; without them, each column is a variable of its own.
     """
 
     base: Problem
@@ -85,6 +86,7 @@ class Hierarchy:
     priors: Mapping[str, Any] = field(default_factory=dict)
     g: float | None = None
     se: bool = False
+    sources: Sequence[Source] = ()
 
     def __post_init__(self) -> None:
         ranges = self.ranges | dict.fromkeys(self.names, (-np.inf, np.inf))
@@ -129,15 +131,9 @@ class Hierarchy:
         squares = {row: z**2 for term in self.groups for row, z in zip(term.sds, term.Z.T)}
         squares |= {f"sd({name})": (Z**2).sum(axis=1) for name, Z in self.blocks.items()}
         if self.ridge:
-            mean, sd = self.slope_units
-            squares[RIDGE] = (((self.base.X[:, 1:] - mean) / sd) ** 2).sum(axis=1)
+            squares[RIDGE] = np.array(len(self.names) - 1.0)
         typical = np.median(1 / np.sqrt(self.base.weights))
         return {row: typical / np.sqrt(each.mean()) for row, each in squares.items()}
-
-    @property
-    def slope_units(self) -> tuple[Array, Array]:
-        """The mean and sd of each column but the intercept."""
-        return self.base.X[:, 1:].mean(axis=0), self.base.X[:, 1:].std(axis=0)
 
     @property
     def normals(self) -> dict[int, tuple[float, float]]:
