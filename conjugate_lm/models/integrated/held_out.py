@@ -28,7 +28,7 @@ def reweighted(system: System, integral: Integral) -> tuple[HeldOut, np.ndarray]
     rule, targets = integral.rule, Targets.left_out(system)
     at, weights = thinned(integral, _MOST_NODES)
     # The halves of a lattice balance only while all its nodes are there.
-    is_whole = rule.replicate.max() == 1 and len(rule.log_mass) <= _MOST_NODES
+    is_whole = rule.is_lattice and len(rule.log_mass) <= _MOST_NODES
     halves = np.where(rule.replicate[at], 1.0, -1.0) * is_whole
     typical = _at_nodes(next(system.batches(integral.survey.mode.points))[1], targets)[0][0]
     sums: dict[str, Array] = defaultdict(lambda: np.zeros(targets.size))

@@ -1,7 +1,7 @@
 """One hyperparameter: moments from the nodes, and a smooth density through them."""
 
 import math
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,73 +9,85 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.noise_sd import NoiseSd
 from conjugate_lm.core.posterior import Marginals, Size
-from conjugate_lm.core.student import StudentT
 from conjugate_lm.models.parts.part import Range
-from conjugate_lm.solvers.quadrature.density import Table, tabulate
-from conjugate_lm.solvers.quadrature.nodes import Weighted
+from conjugate_lm.solvers.quadrature.density import ENDS, Table, tabulate
+from conjugate_lm.solvers.quadrature.integrate import Integral
 
 
+@dataclass(frozen=True)
 class Interpolated(Marginals):
-    """A quantity that has `values` at the rule's nodes, and this many finite `moments`.
+    """A `table` in the coordinate of a range, with the `errors` there of the 95% interval's ends."""
 
-    With a finite `df`, each value is further multiplied by σ over its scale, as an sd is.
-    """
+    table: Table
+    errors: Array
+    within: Range
+    moments: tuple[float, float]
 
-    def __init__(
-        self, values: Array, rule: Weighted, within: Range, df: float, moments: int
-    ) -> None:
-        self._values, self._weights, self._spacing = values, rule.weights, rule.spacing
-        self._range, self._df, self._moments = within, df, moments
-        ratio = NoiseSd(df / 2, df / 2) if math.isfinite(df) else StudentT(df, 1.0, 0.0)
-        self._ratio_mean, self._ratio_sd = float(ratio.mean()), float(ratio.std())
+    @classmethod
+    def of(
+        cls, at: Array, integral: Integral, within: Range, df: float, mean: float, sd: float
+    ) -> "Interpolated":
+        """Fit a quantity whose coordinate is `at` at the rule's nodes.
+
+        With a finite `df`, it is further multiplied by σ over its scale, as an sd is.
+        """
+        rule, blur = integral.rule, None
+        if math.isfinite(df):
+            # The log of σ over its scale, by the trapezoid rule in its normal score.
+            scores = np.linspace(-7, 7, 71 if integral.goal < 1e-4 else 35)
+            gamma = special.gammaincinv(df / 2, special.ndtr(scores))
+            blur = -np.log(2 * gamma / df) / 2, special.softmax(-(scores**2) / 2)
+        table, errors = tabulate(at, rule.weights, integral.goal / 3, blur)
+        if not rule.is_lattice:
+            # Scattered points also err by chance, which the replicates show.
+            ends = table.quantile(ENDS)
+            below = special.ndtr((ends - at[:, None]) / (np.ptp(ends) / 20))
+            errors = errors + rule.error(below) / np.exp(table.log_density(ends))
+        return cls(table, errors, within, (float(mean), float(sd)))
+
+    def with_moments(self, mean: float, sd: float) -> "Interpolated":
+        return replace(self, moments=(mean, sd))
+
+    def interval_error(self, least_sd: float) -> float:
+        """Return the larger error of the ends, in sds. Without an sd, a quarter of the interval."""
+        at = self.table.quantile(ENDS)
+        with np.errstate(all="ignore"):
+            ends, moved = self.within.value(at), self.within.value(at + self.errors)
+            unit = self.std() if math.isfinite(self.std()) else np.ptp(ends) / 4
+            errors = np.abs(moved - ends) / max(unit, least_sd)
+        # An end beyond the range of float64 is as right as it can be.
+        return float(errors[np.isfinite(errors)].max(initial=0))
 
     def mean(self) -> float:
-        if self._moments == 0 and math.isfinite(self._range.lower):
-            return math.inf
-        return float(self._weights @ self._values * self._ratio_mean)
+        return self.moments[0]
 
     def std(self) -> float:
-        if self._moments < 2 or math.isinf(self._ratio_sd):
-            return math.inf
-        between = (self._values * self._ratio_mean - self.mean()) ** 2
-        return math.sqrt(self._weights @ (between + (self._values * self._ratio_sd) ** 2))
-
-    @cached_property
-    def _table(self) -> Table:
-        blur = None
-        if math.isfinite(self._df):
-            # The log of σ over its scale, by the trapezoid rule in its normal score.
-            scores, half = np.linspace(-6.4, 6.4, 33), self._df / 2
-            gamma = special.gammaincinv(half, special.ndtr(scores))
-            blur = -np.log(gamma / half) / 2, special.softmax(-(scores**2) / 2)
-        coordinates = self._coordinate(self._values)
-        usable = np.isfinite(coordinates)
-        return tabulate(coordinates[usable], self._weights[usable], self._spacing, blur)
+        return self.moments[1]
 
     def _coordinate(self, x: ArrayLike) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return self._range.coordinate(
-                np.clip(x, self._range.lower, self._range.upper, dtype=float)
+            return self.within.coordinate(
+                np.clip(x, self.within.lower, self.within.upper, dtype=float)
             )
 
     def logpdf(self, x: ArrayLike) -> Any:
-        at, table = self._coordinate(x), self._table
-        inside = np.interp(at, table.values, table.log_pdf, -np.inf, -np.inf)
-        return inside - self._range.log_slope(np.where(np.isfinite(at), at, 0.0))
+        at = self._coordinate(x)
+        log_slope = self.within.log_slope(np.where(np.isfinite(at), at, 0.0))
+        return self.table.log_density(at) - log_slope
 
     def cdf(self, x: ArrayLike) -> Any:
-        return np.interp(self._coordinate(x), self._table.values, self._table.cdf)
+        return self.table.below(self._coordinate(x))
 
     def sf(self, x: ArrayLike) -> Any:
         return 1 - self.cdf(x)
 
     def ppf(self, q: ArrayLike) -> Any:
         q = np.asarray(q, dtype=float)
-        inside = self._range.value(np.interp(q, self._table.cdf, self._table.values))
+        with np.errstate(over="ignore"):
+            inside = self.within.value(self.table.quantile(q))
         cases = [q == 0, q == 1, (q > 0) & (q < 1)]
-        return np.select(cases, [self._range.lower, self._range.upper, inside], np.nan)[()]
+        return np.select(cases, [self.within.lower, self.within.upper, inside], np.nan)[()]
 
     def isf(self, q: ArrayLike) -> Any:
         return self.ppf(1 - np.asarray(q))

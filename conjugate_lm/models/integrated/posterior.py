@@ -1,8 +1,6 @@
 """The posterior of a model with hyperparameters: a weighted mixture of conjugate ones."""
 
 import functools
-import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,13 +12,12 @@ from conjugate_lm.core.errors import InputError
 from conjugate_lm.core.inputs import Array, Seed
 from conjugate_lm.core.mixture import StudentMixture
 from conjugate_lm.core.posterior import Draws, Joint, Marginals
-from conjugate_lm.core.student import StudentT, standard_variance
+from conjugate_lm.core.student import standard_variance
 from conjugate_lm.formula.design import NewRows
 from conjugate_lm.models.integrated import simulation
-from conjugate_lm.models.integrated.interpolated import Interpolated
+from conjugate_lm.models.integrated.summary import Summary
 from conjugate_lm.models.integrated.system import System
 from conjugate_lm.models.integrated.targets import Targets
-from conjugate_lm.models.parts.part import POSITIVE
 from conjugate_lm.models.thinning import thin
 from conjugate_lm.solvers.quadrature.integrate import Integral
 from conjugate_lm.solvers.quadrature.nodes import Weighted
@@ -34,8 +31,8 @@ _KEPT_VALUES = 20_000_000
 class IntegratedPosterior:
     """What ``fit.posterior`` is for a model with hyperparameters."""
 
-    def __init__(self, _system: System, _integral: Integral) -> None:
-        self._system, self._integral = _system, _integral
+    def __init__(self, _system: System, _summary: Summary) -> None:
+        self._system, self._integral, self._parameters = _system, *_summary[:2]
 
     @property
     def p(self) -> int:
@@ -51,7 +48,7 @@ class IntegratedPosterior:
     def linear(self, A: ArrayLike) -> Marginals:
         """Return the distribution of each row of `A`, of shape (m, p), times the coefficients."""
         A = inputs.finite_array("A", inputs.design(A, self.p, "A"))
-        system, (rule, _, found) = self._system, self._integral
+        system, (rule, found, *_) = self._system, self._integral
         if np.isin(A, [0, 1]).all() and (A.sum(axis=1) == 1).all():
             # The coefficients themselves were kept.
             at = A.argmax(axis=1)
@@ -81,7 +78,7 @@ class IntegratedPosterior:
 
     def covariance(self) -> Array:
         """Return the covariance of the coefficients, of shape (p, p)."""
-        system, (rule, _, found) = self._system, self._integral
+        system, (rule, found, *_) = self._system, self._integral
         weights, offsets = rule.weights, rule.nodes.mean[:, : self.p] - self.mu
         within = np.zeros((self.p, self.p))
         for at, batch in system.batches(rule.nodes.points, self.p**2):
@@ -95,26 +92,6 @@ class IntegratedPosterior:
     def parameters(self) -> dict[str, Marginals]:
         """Return the distribution of each hyperparameter, and last of sigma."""
         return dict(self._parameters)
-
-    @cached_property
-    def _parameters(self) -> dict[str, Marginals]:
-        system, (rule, _, found) = self._system, self._integral
-        model, values, moments = (
-            system.model,
-            rule.nodes.mean[:, self.p :].T,
-            found.moments[self.p :],
-        )
-        dfs = np.where(system.scaled_by_sigma, system.df, math.inf)
-        rows: dict[str, Marginals] = {
-            each.name: Interpolated(own, rule, each.range, df, finite)
-            for each, own, df, finite in zip(model.hyperparameters, values, dfs, moments)
-        }
-        if model.noise.known_sd:
-            rows["sigma"] = StudentT(math.inf, model.noise.known_sd, 0.0)
-        elif not model.states_sigma:
-            at_zero = values[-1] * np.exp(-model.log_growth(model.values(rule.nodes.points)))
-            rows["sigma"] = Interpolated(at_zero, rule, POSITIVE, system.df, moments[-1])
-        return rows
 
     def sample(self, size: int, rng: Seed = None) -> Draws:
         """Draw coefficients, σ² and hyperparameters. The last are taken from the nodes."""
@@ -167,7 +144,7 @@ def mixture_of(targets: Targets, integral: Integral, with_noise: bool) -> Studen
 
 def thinned(integral: Integral, most: int) -> tuple[np.ndarray, Array]:
     """Return the positions and weights of at most `most` nodes that stand for all."""
-    rule, _, found = integral
+    rule, found = integral.rule, integral.survey
     # Light nodes far in a tail carry much of a variance, so they get more than their share.
     varies = (found.size > 0) & (found.moments == 2)
     squares = rule.nodes.squares(found.mode.mean[0])[:, varies] / found.size[varies]

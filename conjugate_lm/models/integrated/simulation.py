@@ -37,7 +37,9 @@ def from_posterior(
         np.sqrt(system.df / rng.chisquare(system.df, size)) if system.is_student else np.ones(size)
     )
     at_nodes = rule.nodes.mean[chosen, system.p :]
-    sigma = at_nodes[:, -1] * ratio
+    own = system.model.values(rule.nodes.points[chosen])
+    values = system.model.ratios(own)
+    sigma = at_nodes[:, -1] / system.to_zero(values) * ratio
     distinct, counts = np.unique(chosen, return_counts=True)
     draws_of = np.split(np.argsort(chosen, kind="stable"), np.cumsum(counts)[:-1])
     row_sets = _row_sets(targets)
@@ -49,9 +51,8 @@ def from_posterior(
             for line, rows in zip(lines, row_sets):
                 line[at] = _line(rows, leading, rest)
     reported = at_nodes[:, :-1] * np.where(system.scaled_by_sigma, ratio[:, None], 1)
-    own = system.model.values(rule.nodes.points[chosen])
     draws = _draws(system, coef, sigma, own, reported)
-    return Sample(draws, sigma, system.model.ratios(own), lines)
+    return Sample(draws, sigma, values, lines)
 
 
 def from_prior(system: System, size: int, targets: Targets, rng: np.random.Generator) -> Sample:

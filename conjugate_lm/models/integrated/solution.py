@@ -18,6 +18,7 @@ from conjugate_lm.models.conjugate import Origin, belief_marginal
 from conjugate_lm.models.integrated import held_out, prior_marginals, simulation
 from conjugate_lm.models.integrated.model import Model
 from conjugate_lm.models.integrated.posterior import IntegratedPosterior, mixture_of
+from conjugate_lm.models.integrated.summary import Summary, summarise
 from conjugate_lm.models.integrated.system import System
 from conjugate_lm.models.integrated.targets import Targets
 from conjugate_lm.models.parts import serial
@@ -28,8 +29,7 @@ from conjugate_lm.models.solution import (
     Predictor,
     Replicates,
 )
-from conjugate_lm.solvers.quadrature.integrate import Integral, integrate
-from conjugate_lm.solvers.quadrature.nodes import Nodes, joined
+from conjugate_lm.solvers.quadrature.integrate import Integral
 from conjugate_lm.solvers.quadrature.survey import NoModeError
 
 NO_GROUPS = "Add a group term, such as (1 | g), to the formula."
@@ -47,22 +47,26 @@ class IntegratedSolution(Predictor):
         self.design, self.model, self.prior, self.origin = design, model, prior, origin
         model.require_usable(design)
         self.system = System(model, design)
-        self.integral = _integrate(self.system)
+        summary = _summarise(self.system)
+        self.integral, self.integration_error = summary.integral, summary.error
         _require_noise(self.system, self.integral)
-        self.posterior = IntegratedPosterior(self.system, self.integral)
-        self.integration_error, self.log_marginal = self.integral.error, self.integral.log_value
+        self.posterior = IntegratedPosterior(self.system, summary)
+        self.log_marginal = self.integral.log_value
         if self.integration_error > _WARN_ABOVE:
             warn(
                 f"The integration error is about {self.integration_error:.2g} posterior sds. To "
-                "lower it, use fewer hyperparameters, and center() columns that are far from 0."
+                "lower it, use fewer hyperparameters, or give them narrower priors."
             )
 
     @property
     def title(self) -> str:
         count = len(self.model.hyperparameters)
         facts = [fact for part in self.model.parts for fact in part.facts()]
-        known = "standard errors known" if self.design.from_se else "sigma known"
-        facts += [self.origin.title] + [known] * bool(self.model.noise.known_sd)
+        is_known = bool(self.model.noise.known_sd) and not self.design.from_se
+        facts += [self.origin.title] + ["sigma known"] * is_known
+        if self.system.sigma_is_far:
+            scale = self.integral.rule.weights @ self.integral.rule.nodes.mean[:, -1]
+            facts.append(f"sigma is about {scale:.3g} at the mean of the unequal terms")
         integrated = f"{count} hyperparameter{'s' * (count > 1)} integrated"
         return "; ".join([*facts, f"{integrated}, error {self.integration_error:.0e} sd"])
 
@@ -167,25 +171,16 @@ def _require_noise(system: System, integral: Integral) -> None:
         )
 
 
-def _integrate(system: System) -> Integral:
-    with progress_bar(None, "Integrating") as bar:
-
-        def integrand(points: Array) -> Nodes:
-            batches = []
-            for at, batch in system.batches(points):
-                batches.append(system.nodes(batch, points[at]))
-                bar.update(len(batch.scale))
-            return joined(batches)
-
-        try:
-            return integrate(integrand, *system.start())
-        except NoModeError as error:
-            names = np.array([each.name for each in system.model.hyperparameters])
-            along = names if error.direction is None else names[error.direction != 0]
-            raise InputError(
-                f"The posterior would be improper: it does not fall away along {listing(along)}. "
-                "Some rows may be fitted perfectly, leaving no noise to measure them by.",
-                "Drop that term, centre its columns, or give sigma and those rows proper priors. "
-                "A prior as vague as gamma(0.01) counts as improper: narrow it.",
-                "Drop that term, or centre its columns.",
-            ) from None
+def _summarise(system: System) -> Summary:
+    try:
+        return summarise(system)
+    except NoModeError as error:
+        names = np.array([each.name for each in system.model.hyperparameters])
+        along = names if error.direction is None else names[error.direction != 0]
+        raise InputError(
+            f"The posterior would be improper: it does not fall away along {listing(along)}. "
+            "Some rows may be fitted perfectly, leaving no noise to measure them by.",
+            "Drop that term, or give sigma and those rows proper priors. "
+            "A prior as vague as gamma(0.01) counts as improper: narrow it.",
+            "Drop that term.",
+        ) from None

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,9 +22,10 @@ from conjugate_lm.models.parts.groups import Grouping
 from conjugate_lm.models.parts.part import Part
 from conjugate_lm.solvers.mixed.elimination import Elimination, inverse_lower
 from conjugate_lm.solvers.mixed.rows import Rows
-from conjugate_lm.solvers.quadrature.nodes import Nodes
+from conjugate_lm.solvers.quadrature.nodes import Nodes, joined
 
 _BATCH_VALUES = 400_000
+_FAR_SD = 0.5  # Of the log of σ at zero.
 _PROPER_PRIOR = "give them a proper prior, such as clm.priors.ridge()"
 
 
@@ -118,12 +119,21 @@ class System(Arrangement):
                 batch = self._solve(points[first : first + size])
             yield slice(first, first + size), batch
 
+    def integrand(self, points: Array, count: Callable[[int], object] = int) -> Nodes:
+        """Return the `nodes` at some points, and `count` them as they are solved."""
+        batches = []
+        for at, batch in self.batches(points):
+            batches.append(self.nodes(batch, points[at]))
+            count(len(batch.scale))
+        return joined(batches)
+
     def nodes(self, batch: Batch, points: Array) -> Nodes:
-        """Return what is integrated: each coefficient, each hyperparameter, then `scale`."""
+        """Return what is integrated: each coefficient, each hyperparameter, then σ's scale."""
         with np.errstate(all="ignore"):
             mean, variance = batch.solved.project_dense(self.coefficient_rows)
-            rows = np.column_stack([batch.reported, batch.scale])
+            rows = np.column_stack([batch.reported, batch.scale * self.to_zero(batch.values)])
             spread = (rows * np.append(self.scaled_by_sigma, True)) ** 2 / (2 * self.df)
+            spread[:, :-1] += np.square([each.least_sd for each in self.model.hyperparameters])
             mean, variance = (
                 np.hstack([mean, rows]),
                 np.hstack([variance * batch.scale[:, None] ** 2, spread]),
@@ -131,6 +141,24 @@ class System(Arrangement):
             usable = np.isfinite(batch.log_density) & np.isfinite(mean**2 + variance).all(axis=1)
         mean[~usable], variance[~usable] = 0.0, 0.0
         return Nodes(points, np.where(usable, batch.log_density, -np.inf), mean, variance)
+
+    @cached_property
+    def sigma_is_far(self) -> bool:
+        """Whether σ at zero is so far an extrapolation that the nodes cannot give its moments."""
+        model = self.model
+        if not model.unequal or model.noise.known_sd or model.states_sigma:
+            return False
+        # The information about the coefficients of log σ is about 2 UᵀU.
+        growth = model.unequal.log_growth(np.eye(self.spread.shape[1]))
+        upper = np.linalg.qr(self.spread, mode="r")
+        return np.linalg.norm(np.linalg.solve(upper.T, growth)) / math.sqrt(2) > _FAR_SD
+
+    def to_zero(self, values: dict[Part, Array]) -> Array | float:
+        """Return the factor from σ to the last quantity of `nodes`: σ at zero, unless it is far."""
+        unequal = self.model.unequal
+        if not unequal or self.model.noise.known_sd or self.sigma_is_far:
+            return 1.0
+        return np.exp(-unequal.log_growth(values[unequal]))
 
     @property
     def scaled_by_sigma(self) -> np.ndarray:

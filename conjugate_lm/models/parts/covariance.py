@@ -13,6 +13,9 @@ from conjugate_lm.models.parts.centring import centring, indicators
 from conjugate_lm.models.parts.part import CORRELATION, Hyperparameter, Part, SymmetricBeta
 from conjugate_lm.models.parts.triangle import Triangle
 
+# Far from x = 0 a correlation is ±1 to many digits, and no one reads the rest.
+_LEAST_SD = 1e-3
+
 
 class Covariance(Part):
     """Sds and correlations for the effects of some terms, each an encoding and whether correlated.
@@ -76,7 +79,8 @@ class Covariance(Part):
         ]
         for (first, second), shape in zip(self._pairs, shapes):
             name = f"cor({effects[first]}, {effects[second]} | {self.name})"
-            rows.append(Hyperparameter(name, CORRELATION, SymmetricBeta(shape), 0.0))
+            prior = SymmetricBeta(shape)
+            rows.append(Hyperparameter(name, CORRELATION, prior, 0.0, least_sd=_LEAST_SD))
         return rows
 
     def root(self, values: Array) -> Array:

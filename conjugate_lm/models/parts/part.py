@@ -64,6 +64,12 @@ class Range(NamedTuple):
             return np.log(value - lower)
         return -np.log(upper - value) if math.isfinite(upper) else value / unit
 
+    def coordinate_within(self, value: Array) -> Array:
+        """As `coordinate`, for values that rounding may have put on an end."""
+        ends = np.nextafter([self.lower, self.upper], [self.upper, self.lower])
+        with np.errstate(over="ignore", divide="ignore"):
+            return self.coordinate(value.clip(*ends)).clip(-700, 700)
+
     def log_slope(self, x: Array) -> Array:
         """Return the log of the derivative of `value`."""
         lower, upper, unit = self
@@ -81,7 +87,8 @@ POSITIVE, CORRELATION = Range(0, math.inf), Range(-1, 1)
 class Hyperparameter:
     """One row of the summary. An sd is held as a ratio to σ, unless its prior was `stated`.
 
-    `subject` names what the prior belongs to, where the row is only a function of that.
+    `subject` names what the prior belongs to, where the row is only a function of that. Errors
+    are measured in the row's posterior sd, or in `least_sd` if that is more.
     """
 
     name: str
@@ -91,6 +98,7 @@ class Hyperparameter:
     is_sd: bool = False
     stated: bool = False
     subject: str | None = None
+    least_sd: float = 0.0
 
     @classmethod
     def sd(cls, name: str, columns: Array, typical: float) -> "Hyperparameter":

@@ -1,14 +1,15 @@
 """From a density to weighted nodes, refined until their estimated error is small."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from scipy import special
 
 from conjugate_lm.core.inputs import Array
-from conjugate_lm.solvers.quadrature import sobol
 from conjugate_lm.solvers.quadrature.lattice import Lattice
-from conjugate_lm.solvers.quadrature.nodes import Integrand, Weighted, disagreement
+from conjugate_lm.solvers.quadrature.nodes import Integrand, Weighted, moment_error
+from conjugate_lm.solvers.quadrature.sobol import sobol_rules
 from conjugate_lm.solvers.quadrature.survey import Survey, survey
 
 MAX_COORDINATES = 10
@@ -26,67 +27,88 @@ class _Plan(NamedTuple):
 
 
 _LATTICES = {
-    1: _Plan(1e-6, 0.4, 1e-9),
+    1: _Plan(1e-6, 0.4, 1e-11),
     2: _Plan(1e-3, 1.1, 1e-5),
     3: _Plan(1e-3, 0.9, 1e-6),
     4: _Plan(1e-3, 1.0, 1e-7),
 }
 _SOBOL_ERROR = 5e-3
-_SOBOL_POINTS = (2**11, 2**13, 2**15)
 
 
 class Integral(NamedTuple):
-    """A rule, the largest error of a mean or an sd under it, in sds, and the survey behind it."""
+    """A rule, the survey behind it, the largest error of a mean or an sd, and the error wanted."""
 
     rule: Weighted
-    error: float
     survey: Survey
+    error: float
+    goal: float
 
     @property
     def log_value(self) -> float:
         return float(special.logsumexp(self.rule.log_mass))
 
 
-def integrate(integrand: Integrand, starts: Array, directions: Array) -> Integral:
-    """Integrate over all of space. `starts` and the tails' `directions` come in rows."""
-    found = survey(integrand, starts, directions)
-    d = starts.shape[1]
-    best = _by_lattice(integrand, found) if d in _LATTICES else None
-    if best is None or (d > 1 and best.error > 2 * _SOBOL_ERROR):
-        other = _by_sobol(integrand, found)
-        best = other if best is None or other.error < best.error else best
+class _HasError(Protocol):
+    @property
+    def error(self) -> float: ...
+
+
+Result = TypeVar("Result", bound=_HasError)
+
+
+def integrate(
+    integrand: Integrand, starts: Array, directions: Array, summarise: Callable[[Integral], Result]
+) -> Result:
+    """Integrate over all of space. `starts` and the tails' `directions` come in rows.
+
+    `summarise` makes of each integral what is wanted, with its own `error`. The best is returned.
+    """
+    found, d = survey(integrand, starts, directions), starts.shape[1]
+    tried = _until_accurate(_lattices(integrand, found), summarise) if d in _LATTICES else []
+    if not tried or (d > 1 and tried[0].error > _SOBOL_ERROR):
+        rules = sobol_rules(integrand, found)
+        integrals = (_integral(rule, found, _SOBOL_ERROR) for rule in rules)
+        tried += _until_accurate(integrals, summarise)
+    return min(tried, key=lambda result: result.error)
+
+
+def _until_accurate(
+    integrals: Iterator[Integral], summarise: Callable[[Integral], Result]
+) -> list[Result]:
+    """Summarise the integrals that reach their goal, or else the last. Return the best alone."""
+    best: list[Result] = []
+    for integral in integrals:
+        if integral.error <= integral.goal:
+            result = summarise(integral)
+            if best and result.error > best[0].error:
+                break
+            best = [result]
+            if result.error <= integral.goal:
+                break
+    return best or [summarise(integral)]
+
+
+def _lattices(integrand: Integrand, found: Survey) -> Iterator[Integral]:
+    """Yield finer and finer lattices, while they fit in the budget."""
+    d = found.mode.points.shape[1]
+    (goal, spacing, cut), seeds = _LATTICES[d], found.others
+    for _ in range(_MOST_REFINEMENTS):
+        rule = Lattice(found, spacing).grow(integrand, seeds, cut, _MOST_NODES)
+        integral = _integral(rule, found, goal)
+        yield integral
+        # The error's logarithm goes about as one over the spacing.
+        coarseness = np.clip(integral.error - rule.lost, _ROUNDING, 0.5)
+        finer = np.clip(np.log(goal / 4) / np.log(coarseness), 1.25, 2)
+        finer = min(finer, (_MOST_NODES / 1.5 / len(rule.log_mass)) ** (1 / d))
+        if finer < 1.1 or rule.lost > max(goal, 10 * coarseness):
+            return
+        spacing, cut = spacing / finer, cut / finer**d
+        seeds = np.vstack([found.others, rule.nodes.points[~rule.edge]])
+
+
+def _integral(rule: Weighted, found: Survey, goal: float) -> Integral:
     with np.errstate(all="ignore"):
         digits = np.abs(found.mode.mean[0]) / np.sqrt(found.size)
     rounding = _ROUNDING + 1e-14 * digits[np.isfinite(digits)].max(initial=0)
-    return best._replace(error=float(best.error + rounding))
-
-
-def _by_lattice(integrand: Integrand, found: Survey) -> Integral:
-    d = found.mode.points.shape[1]
-    (wanted, spacing, cut), seeds = _LATTICES[d], found.others
-    for _ in range(_MOST_REFINEMENTS):
-        rule = Lattice(found, spacing).grow(integrand, seeds, cut, _MOST_NODES)
-        coarseness = np.abs(disagreement(rule, found.moments)).max()
-        if coarseness + min(rule.lost, wanted / 2) <= wanted:
-            break
-        # The error's logarithm goes about as one over the spacing.
-        finer = np.clip(np.log(wanted / 4) / np.log(min(coarseness, 0.5)), 1.2, 2)
-        finer = min(finer, (_MOST_NODES / 1.5 / len(rule.log_mass)) ** (1 / d))
-        if finer < 1.1:
-            break
-        spacing, cut = spacing / finer, cut / finer**d
-        seeds = np.vstack([found.others, rule.nodes.points[~rule.edge]])
-    return Integral(rule, coarseness + rule.lost, found)
-
-
-def _by_sobol(integrand: Integrand, found: Survey) -> Integral:
-    parts = [sobol.around(integrand, found.peaks, own) for own in range(len(found.peaks))]
-    shapes = [sobol.fitted_shape(part, peak) for part, peak in zip(parts, found.peaks)]
-    for points in _SOBOL_POINTS:
-        rule = sobol.together([sobol.sobol_rule(*each, points) for each in zip(parts, shapes)])
-        spread = disagreement(rule, found.moments).std(axis=0, ddof=1).max()
-        # Three standard errors of the least certain figure.
-        error = 3 * spread / np.sqrt(sobol.REPLICATES)
-        if error <= _SOBOL_ERROR:
-            break
-    return Integral(rule, error, found)
+    error = moment_error(rule, found.moments) + rule.lost + rounding
+    return Integral(rule, found, float(error), goal + rounding - _ROUNDING)

@@ -67,7 +67,7 @@ class Lattice:
             nodes = integrand(points)
             inside = (np.abs(points - self.centre) < _FURTHEST).all(axis=1)
             log_mass = np.where(inside, nodes.log_density + log_volume, -np.inf)
-            influence = log_mass + self._log_leverage(nodes)
+            influence = log_mass + self.found.log_leverage(nodes)
             waves.append((fresh, nodes, log_mass, influence))
             total = np.logaddexp(total, np.logaddexp.reduce(log_mass))
             known = np.concatenate([known, _keys(fresh)])
@@ -82,14 +82,7 @@ class Lattice:
         lost = np.exp(special.logsumexp(influence, b=1e-300 + edge + 5 * cliff) - total)
         nodes = joined([wave[1] for wave in waves]).take(usable)
         edge = (edge | cliff)[usable]
-        return Weighted(nodes, log_mass[usable], sites[usable, 0] % 2, edge, lost, self.spacing / 2)
-
-    def _log_leverage(self, nodes: Nodes) -> Array:
-        """How much more than its mass a node adds to the highest finite moment of any quantity."""
-        found = self.found
-        with np.errstate(all="ignore"):
-            each = np.log(nodes.squares(found.mode.mean[0]) / found.size) * found.moments / 2
-        return np.where(np.isfinite(each), each, 0.0).max(axis=1, initial=0.0)
+        return Weighted(nodes, log_mass[usable], sites[usable, 0] % 2, edge, lost)
 
 
 def _keys(sites: np.ndarray) -> np.ndarray:

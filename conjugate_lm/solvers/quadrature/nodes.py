@@ -36,8 +36,7 @@ class Weighted(NamedTuple):
     """Nodes whose `log_mass` adds up to the integral.
 
     The nodes of each `replicate` make a coarser rule on their own. `lost` estimates the error from
-    what lies beyond the nodes, `edge` marks the outermost, and `spacing` is the gap between
-    neighbours in posterior sds.
+    what lies beyond the nodes, and `edge` marks the outermost.
     """
 
     nodes: Nodes
@@ -45,12 +44,32 @@ class Weighted(NamedTuple):
     replicate: np.ndarray
     edge: np.ndarray
     lost: float
-    spacing: float
 
     @property
     def weights(self) -> Array:
         mass = np.exp(self.log_mass - self.log_mass.max())
         return mass / mass.sum()
+
+    @property
+    def is_lattice(self) -> bool:
+        """Whether the replicates are the two halves of a lattice, rather than scramblings."""
+        return self.replicate.max() <= 1
+
+    def by_replicate(self) -> Array:
+        """Return each replicate's share of the weights, of shape (replicates, nodes)."""
+        return self.weights * (
+            self.replicate == np.arange(max(2, self.replicate.max() + 1))[:, None]
+        )
+
+    def error(self, values: Array) -> Array:
+        """Return the error of the mean of each column of `values`."""
+        shares = self.by_replicate()
+        return self.error_from(len(shares) * shares @ (values - self.weights @ values))
+
+    def error_from(self, figures: Array) -> Array:
+        """Return how far a lattice's halves lie from the whole; or three standard errors."""
+        standard = figures.std(axis=0, ddof=1) / np.sqrt(len(figures))
+        return standard if self.is_lattice else 3 * standard
 
 
 def joined(batches: Sequence[Nodes]) -> Nodes:
@@ -58,15 +77,12 @@ def joined(batches: Sequence[Nodes]) -> Nodes:
     return Nodes(*map(np.concatenate, zip(*batches)))
 
 
-def disagreement(rule: Weighted, moments: np.ndarray) -> Array:
-    """Return how far each replicate's means, sds and mass lie from the whole rule's.
+def moment_error(rule: Weighted, moments: np.ndarray) -> float:
+    """Return the largest error of a mean or an sd, in posterior sds, or of the total mass.
 
-    `moments` says how many finite moments each quantity has: 0, 1 or 2. The result has shape
-    (replicates, figures), in posterior sds.
+    `moments` says how many finite moments each quantity has: 0, 1 or 2.
     """
-    nodes, weights = rule.nodes, rule.weights
-    count = rule.replicate.max() + 1
-    shares = weights * (rule.replicate == np.arange(count)[:, None])
+    nodes, weights, shares = rule.nodes, rule.weights, rule.by_replicate()
     mass = shares.sum(axis=1, keepdims=True)
     shares /= np.maximum(mass, 1e-300)
     # Measured from one node, a constant such as a known σ has exactly no spread.
@@ -79,5 +95,5 @@ def disagreement(rule: Weighted, moments: np.ndarray) -> Array:
         means = shares @ (nodes.mean - centre) / unit
         sds = np.sqrt(np.abs(shares @ squares / unit**2 - means**2)) - 1
     varies = unit > 0
-    figures = means[:, varies & (moments >= 1)], sds[:, varies & (moments == 2)], count * mass - 1
-    return np.hstack(figures)
+    figures = means[:, varies & (moments >= 1)], sds[:, varies & (moments == 2)], len(mass) * mass
+    return rule.error_from(np.hstack(figures)).max()

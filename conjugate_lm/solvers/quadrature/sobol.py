@@ -1,10 +1,11 @@
 """Quasi-Monte Carlo for more coordinates than a lattice can cover.
 
-Sobol points are mapped to a skewed, heavy-tailed shape that is fitted to the density, and weighted
-by the ratio of the two. Each mode has its own shape, for the part of space that is nearest to it.
-The scrambling is fixed, so the result is always the same.
+Sobol points are mapped to a mixture of heavy-tailed shapes, and weighted by the ratio of the density
+to the mixture. Each run's weighted points fit the mixture for the next, so that it follows skew,
+bends and further modes. The scrambling is fixed, so the result is always the same.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,82 +13,99 @@ from scipy import special
 from scipy.stats import qmc
 
 from conjugate_lm.core.inputs import Array
-from conjugate_lm.solvers.quadrature.nodes import Integrand, Nodes, Weighted, joined
-from conjugate_lm.solvers.quadrature.survey import Peak
+from conjugate_lm.solvers.quadrature.nodes import Integrand, Weighted
+from conjugate_lm.solvers.quadrature.survey import Survey
 
-REPLICATES = 8
-# Scores beyond this many sds are stretched, so that the shape's tails outlast the density's.
-_STRETCH = 2.2
-_PILOT_POINTS, _PILOTS = 512, 3
-
-
-class Shape(NamedTuple):
-    """Independent scores, each bent to reach `below` and `above` its `median`, then mixed."""
-
-    centre: Array
-    root: Array
-    median: Array
-    below: Array
-    above: Array
-
-    def place(self, normal: Array) -> tuple[Array, Array]:
-        """Return the points for standard normal scores, and their log density under this shape."""
-        wide = _STRETCH * np.sinh(normal / _STRETCH)
-        scale, skew = (self.above + self.below) / 2, (self.above - self.below) / 2
-        bend = np.hypot(1, wide)
-        slope = (scale + skew * wide / bend) * np.cosh(normal / _STRETCH)
-        log_density = -(normal**2 + np.log(2 * np.pi)) / 2 - np.log(slope * self.root.diagonal())
-        bent = self.median + scale * wide + skew * (bend - 1)
-        return self.centre + bent @ self.root.T, log_density.sum(axis=1)
+_REPLICATES = 8
+_PILOTS, _RUNS = (2**8, 2**8, 2**9, 2**9, 2**10), (2**11, 2**13, 2**15)
+# Scores beyond this many sds are stretched, so that a shape's tails outlast the density's.
+_STRETCH = 2.5
+_COMPONENTS, _FITTED_POINTS, _STEPS = 8, 8000, 8
 
 
-def around(integrand: Integrand, peaks: list[Peak], own: int) -> Integrand:
-    """Return the integrand, cut off wherever another peak is nearer than number `own`."""
+class Mixture(NamedTuple):
+    """K shapes: `shares` (K,), `centres` (K, d) and lower triangular `roots` (K, d, d)."""
 
-    def part(points: Array) -> Nodes:
-        nodes, nearest = integrand(points), np.argmin([p.distance(points) for p in peaks], axis=0)
-        return nodes._replace(log_density=np.where(nearest == own, nodes.log_density, -np.inf))
+    shares: Array
+    centres: Array
+    roots: Array
 
-    return part
+    def place(self, uniform: Array) -> Array:
+        """Map points of shape (nodes, 1 + d). The first coordinate chooses the shape."""
+        chosen = np.searchsorted(np.cumsum(self.shares)[:-1], uniform[:, 0])
+        wide = _STRETCH * np.sinh(special.ndtri(uniform[:, 1:]) / _STRETCH)
+        return self.centres[chosen] + np.einsum("nij,nj->ni", self.roots[chosen], wide)
 
-
-def fitted_shape(integrand: Integrand, peak: Peak) -> Shape:
-    """Start from the curvature at the mode, and refit to a few small runs."""
-    ones = np.ones(len(peak.covariance))
-    root = np.linalg.cholesky(peak.covariance)
-    shape = Shape(peak.mode.points[0], root, 0 * ones, 1.2 * ones, 1.2 * ones)
-    for _ in range(_PILOTS):
-        rule = sobol_rule(integrand, shape, _PILOT_POINTS)
-        # Capping keeps one lucky point from deciding the shape.
-        points, weights = rule.nodes.points, rule.weights.clip(max=np.quantile(rule.weights, 0.998))
-        centre = np.average(points, axis=0, weights=weights)
-        root = np.linalg.cholesky(np.cov(points.T, aweights=weights) + 0.01 * peak.covariance)
-        white = np.linalg.solve(root, (points - centre).T)
-        low, median, high = np.quantile(
-            white, special.ndtr([-2, 0, 2]), axis=1, weights=weights, method="inverted_cdf"
-        )
-        below, above = ((median - low) / 2).clip(0.3), ((high - median) / 2).clip(0.3)
-        shape = Shape(centre, root, median, below, above)
-    return shape
+    def log_densities(self, points: Array, stretch: float = _STRETCH) -> Array:
+        """Return each shape's share of the density, of shape (K, nodes)."""
+        each = []
+        for share, centre, root in zip(*self):
+            wide = (points - centre) @ np.linalg.inv(root).T / stretch
+            squares = (stretch * np.arcsinh(wide)) ** 2 + np.log1p(wide**2) + np.log(2 * np.pi)
+            each.append(np.log(share) - np.log(root.diagonal()).sum() - squares.sum(axis=1) / 2)
+        return np.array(each)
 
 
-def sobol_rule(integrand: Integrand, shape: Shape, points: int) -> Weighted:
+def sobol_rules(integrand: Integrand, found: Survey) -> Iterator[Weighted]:
+    """Yield rules with more and more points."""
+    peaks = found.peaks
+    roots = 1.5 * np.linalg.cholesky([peak.covariance for peak in peaks])
+    centres = np.vstack([peak.mode.points for peak in peaks])
+    at_peaks = mixture = Mixture(np.full(len(peaks), 1 / len(peaks)), centres, roots)
+    for run, points in enumerate(_PILOTS + _RUNS):
+        rule = _rule(integrand, mixture, points, seed=run * _REPLICATES)
+        if run >= len(_PILOTS):
+            yield rule
+        # Points that carry a variance count for more than their mass.
+        log_weights = rule.log_mass + np.logaddexp(found.log_leverage(rule.nodes), 2) / 2
+        mixture = _refitted(rule.nodes.points, log_weights, at_peaks)
+
+
+def _rule(integrand: Integrand, mixture: Mixture, points: int, seed: int) -> Weighted:
     """Return the rule with this many points in each replicate."""
-    d = len(shape.median)
-    uniform = [qmc.Sobol(d, rng=replicate).random(points) for replicate in range(REPLICATES)]
-    placed, log_shape = shape.place(special.ndtri(np.vstack(uniform) + 2.0**-31))
+    d = mixture.centres.shape[1]
+    uniform = [qmc.Sobol(1 + d, rng=seed + each).random(points) for each in range(_REPLICATES)]
+    placed = mixture.place(np.vstack(uniform) + 2.0**-31)
     nodes = integrand(placed)
+    log_shape = np.logaddexp.reduce(mixture.log_densities(placed))
     log_mass = nodes.log_density - log_shape - np.log(len(placed))
-    usable, replicate = np.isfinite(log_mass), np.repeat(np.arange(REPLICATES), points)
+    usable, replicate = np.isfinite(log_mass), np.repeat(np.arange(_REPLICATES), points)
     edge = np.zeros(usable.sum(), dtype=bool)
-    return Weighted(nodes.take(usable), log_mass[usable], replicate[usable], edge, 0.0, 0.3)
+    return Weighted(nodes.take(usable), log_mass[usable], replicate[usable], edge, 0.0)
 
 
-def together(rules: list[Weighted]) -> Weighted:
-    """Return one rule from those for the parts of space."""
-    return rules[0]._replace(
-        nodes=joined([rule.nodes for rule in rules]),
-        log_mass=np.concatenate([rule.log_mass for rule in rules]),
-        replicate=np.concatenate([rule.replicate for rule in rules]),
-        edge=np.concatenate([rule.edge for rule in rules]),
-    )
+def _refitted(points: Array, log_weights: Array, at_peaks: Mixture) -> Mixture:
+    """Fit normals to weighted points by EM. Wider shapes stand beside them, for what they miss."""
+    weights = special.softmax(log_weights)
+    # Capping keeps a few lucky points from deciding the shapes.
+    weights = weights.clip(max=np.sort(weights)[-int(len(weights) ** 0.5 / 2)])
+    at, counts = np.unique(_evenly(weights, _FITTED_POINTS), return_counts=True)
+    points, d = points[at], points.shape[1]
+    centre = np.average(points, axis=0, weights=counts)
+    whole = np.cov(points.T, fweights=counts).reshape(d, d)
+    root = np.linalg.cholesky(whole)
+
+    size = int(np.clip(len(points) // (30 * d), 1, _COMPONENTS))
+    seeds = points[_evenly(counts, size)]
+    fitted = Mixture(np.full(size, 1 / size), seeds, np.tile(root, (size, 1, 1)))
+    for _ in range(_STEPS):
+        shares = special.softmax(fitted.log_densities(points), axis=0) * counts + 1e-12
+        totals = shares.sum(axis=1)
+        centres = shares @ points / totals[:, None]
+        offsets = points - centres[:, None]
+        squares = (offsets.swapaxes(1, 2) * shares[:, None]) @ offsets
+        # A few imagined points of the whole cloud keep a small shape from collapsing.
+        covariances = (squares + d * whole) / (totals + d)[:, None, None]
+        fitted = Mixture(totals / totals.sum(), centres, np.linalg.cholesky(covariances))
+
+    wide = Mixture(np.ones(1), centre[None], 1.5 * root[None])
+    parts = [
+        m._replace(shares=s * m.shares) for s, m in [(0.85, fitted), (0.1, wide), (0.05, at_peaks)]
+    ]
+    return Mixture(*map(np.concatenate, zip(*parts)))
+
+
+def _evenly(weights: Array, count: int) -> np.ndarray:
+    """Return `count` positions, each about as often as its weight says."""
+    ends = np.cumsum(weights)
+    return np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])

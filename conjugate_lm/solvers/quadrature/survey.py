@@ -74,6 +74,12 @@ class Survey(NamedTuple):
     size: Array
     moments: np.ndarray
 
+    def log_leverage(self, nodes: Nodes) -> Array:
+        """How much more than its mass a node adds to the highest finite moment of any quantity."""
+        with np.errstate(all="ignore"):
+            each = np.log(nodes.squares(self.mode.mean[0]) / self.size) * self.moments / 2
+        return np.where(np.isfinite(each), each, 0.0).max(axis=1, initial=0.0)
+
 
 def survey(integrand: Integrand, starts: Array, directions: Array) -> Survey:
     """Climb from each of `starts`, then look along `directions` for other modes and for tails."""
@@ -146,7 +152,7 @@ def _tails(rays: list[Nodes], mode: Nodes) -> Tails:
             fall = np.diff(end.log_density)[0] / np.abs(direction).max()
             if fall > _FLAT / 4:
                 raise NoModeError(direction)
-            heavy += [end] if fall > -2.5 else []
+            heavy += [end] if fall > -6 else []
     return Tails(joined(heavy))
 
 
@@ -161,6 +167,8 @@ def climb(integrand: Integrand, here: Nodes) -> Peak:
         gradient, hessian = _derivatives(integrand, here, steps)
         if not np.isfinite(hessian).all():
             steps /= 8
+            if np.abs(steps).max() < 1e-9:
+                break
             continue
         curvatures, axes = np.linalg.eigh(-hessian)
         covariance = axes / np.maximum(np.abs(curvatures), _WIDEST**-2) @ axes.T

@@ -1,0 +1,138 @@
+"""A fit's summary again, from its density at each point but with none of its quadrature.
+
+One hyperparameter gets a fine grid. For more, tempered particles find the mass, a mixture of
+Student-t's is fitted to them, and scrambled Sobol points from it are weighted by the density.
+"""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special, stats
+from scipy.stats import qmc
+from sklearn.mixture import GaussianMixture
+
+from conjugate_lm.core.inputs import Array
+from conjugate_lm.models.integrated.solution import IntegratedSolution
+from conjugate_lm.models.integrated.system import System
+from conjugate_lm.solvers.quadrature.nodes import Nodes
+
+REPLICATES = 8
+_PARTICLES, _POINTS, _COMPONENTS, _DF = 3000, 2**12, 10, 5
+
+
+def errors(solution: IntegratedSolution, summary: Array, rng: np.random.Generator) -> Array:
+    """Return how far the mean, sd, lower and upper of each row lie from each replicate's.
+
+    The result has shape (replicates, rows, 4), in the rows' own units.
+    """
+    system, rule = solution.system, solution.integral.rule
+    if rule.nodes.points.shape[1] == 1:
+        weighted = _grids(system, rule.nodes.points[rule.weights > 1e-5])
+    else:
+        # The fit's own nodes only add to the proposal, so that neither search's miss is shared.
+        theirs = rule.nodes.points[rng.choice(len(rule.weights), _PARTICLES // 2, p=rule.weights)]
+        weighted = _importance_samples(system, np.vstack([_tempered(system, rng), theirs]), rng)
+    with np.errstate(all="ignore"):
+        return np.array([_errors(system, *each, summary) for each in weighted])
+
+
+def _grids(system: System, bulk: Array) -> Iterator[tuple[Nodes, Array]]:
+    for count in (40_000, 50_001):
+        bent = np.linspace(-1, 1, count) * np.arcsinh(100 / np.ptp(bulk) * 4)
+        nodes = system.integrand(bulk.mean() + np.ptp(bulk) / 8 * np.sinh(bent)[:, None])
+        yield nodes, special.softmax(nodes.log_density + np.log(np.cosh(bent)))
+
+
+def _tempered(system: System, rng: np.random.Generator) -> Array:
+    """Move particles from a wide normal to the posterior, by sequential Monte Carlo."""
+    wide = stats.multivariate_normal(system.start()[0].mean(axis=0), 4.0**2)
+
+    def gain(points: Array) -> Array:
+        return system.integrand(points).log_density - wide.logpdf(points)
+
+    points, power = wide.rvs(_PARTICLES, rng), 0.0
+    gains = gain(points)
+    while power < 1:
+        step, relative = 1 - power, np.nan_to_num(gains - gains.max(), neginf=-1e300)
+        enough = np.isfinite(gains).sum() / 2
+        while 1 / ((weights := special.softmax(step * relative)) ** 2).sum() < enough:
+            step *= 0.7
+        power, kept = power + step, rng.choice(_PARTICLES, _PARTICLES, p=weights)
+        points, gains = points[kept], gains[kept]
+        for share in (1, 0.5, 0.2, 0.5):
+            moved = points + share * (rng.permutation(points) - rng.permutation(points))
+            theirs = gain(moved)
+            ratio = power * (theirs - gains) + wide.logpdf(moved) - wide.logpdf(points)
+            taken = np.log(rng.random(_PARTICLES)) < ratio
+            points[taken], gains[taken] = moved[taken], theirs[taken]
+    return points
+
+
+def _importance_samples(
+    system: System, particles: Array, rng: np.random.Generator
+) -> Iterator[tuple[Nodes, Array]]:
+    d, centre = particles.shape[1], particles.mean(axis=0)
+    root = np.linalg.cholesky(np.cov(particles.T))
+    with warnings.catch_warnings(action="ignore"):
+        mixture = GaussianMixture(_COMPONENTS - 2, reg_covar=1e-3, random_state=0)
+        mixture.fit(np.linalg.solve(root, (particles - centre).T).T)
+    # Two wide components reach the tails that carry the variances.
+    means = [*mixture.means_, np.zeros(d), np.zeros(d)]
+    shapes = [*mixture.covariances_, np.eye(d), 6 * np.eye(d)]
+    for _ in range(REPLICATES):
+        white = np.vstack([_student_points(*each, rng) for each in zip(means, shapes)])
+        each = [stats.multivariate_t(*each, _DF).logpdf(white) for each in zip(means, shapes)]
+        nodes = system.integrand(centre + white @ root.T)
+        yield nodes, special.softmax(nodes.log_density - special.logsumexp(each, axis=0))
+
+
+def _student_points(mean: Array, shape: Array, rng: np.random.Generator) -> Array:
+    uniform = qmc.Sobol(len(mean) + 1, rng=rng).random(_POINTS) + 2.0**-31
+    radius = np.sqrt(_DF / 2 / special.gammaincinv(_DF / 2, uniform[:, :1]))
+    return mean + radius * special.ndtri(uniform[:, 1:]) @ np.linalg.cholesky(shape).T
+
+
+def _errors(system: System, nodes: Nodes, weights: Array, summary: Array) -> Array:
+    kept = weights > 1e-40
+    nodes, weights, model, df = nodes.take(kept), weights[kept], system.model, system.df
+    sigma = nodes.mean[:, -1]
+    if system.sigma_is_far:
+        sigma = sigma * np.exp(-model.log_growth(model.values(nodes.points)))
+    count = len(model.hyperparameters) - bool(model.free_sigma)
+    # Each row is a value at each point, times σ over its scale if that has finite df.
+    values = [*nodes.mean[:, system.p :].T[:count], sigma]
+    dfs = [*np.where(system.scaled_by_sigma, df, np.inf)[:count], df]
+    rows = [
+        _of_coefficient(nodes.mean[:, j], np.sqrt(nodes.variance[:, j]), weights, df, summary[j])
+        for j in range(system.p)
+    ]
+    rows += [
+        _of_value(v, weights, own, row) for v, own, row in zip(values, dfs, summary[system.p :])
+    ]
+    return np.array(rows)
+
+
+def _of_coefficient(loc: Array, scale: Array, weights: Array, df: float, stated: Array) -> list:
+    family = stats.t(df) if np.isfinite(df) else stats.norm()
+    mean = weights @ loc
+    sd = np.sqrt(weights @ ((loc - mean) ** 2 + scale**2 * family.var()))
+    z = (stated[2:, None] - loc) / scale
+    ends = (family.cdf(z) @ weights - [0.025, 0.975]) / ((family.pdf(z) / scale) @ weights)
+    return [stated[0] - mean, stated[1] - sd, *ends]
+
+
+def _of_value(values: Array, weights: Array, df: float, stated: Array) -> list:
+    if np.isinf(df):
+        mean, order = weights @ values, np.argsort(values)
+        sd = np.sqrt(weights @ (values - mean) ** 2)
+        below = np.cumsum(weights[order]) - weights[order] / 2
+        ends = np.interp([0.025, 0.975], below, values[order])
+        return list(stated - [mean, sd, *ends])
+    squared = stats.invgamma(df / 2, scale=df / 2)
+    mean = weights @ values * np.sqrt(df / 2) / special.poch(df / 2 - 0.5, 0.5)
+    sd = np.sqrt(weights @ values**2 * squared.mean() - mean**2)
+    z = (stated[2:, None] / values) ** 2
+    density = np.nan_to_num(2 * z * squared.pdf(z)) @ weights / stated[2:]
+    ends = (squared.cdf(z) @ weights - [0.025, 0.975]) / density
+    return [stated[0] - mean, stated[1] - sd, *ends]
