@@ -10,11 +10,13 @@ from pathlib import Path
 
 from validation import (
     calibration,
+    coverage,
     diagnostics,
     grading,
     grid,
     group_calibration,
     hierarchies,
+    integration,
     nist,
     power,
 )
@@ -28,6 +30,8 @@ def _sections(quick: bool) -> dict[str, Iterator[Outcome]]:
         "hierarchies": hierarchies.run(draws=None if quick else 2500),
         "calibration": calibration.run(simulations=1000 if quick else 10_000),
         "group-calibration": group_calibration.run(simulations=200 if quick else 1000),
+        "integration": integration.run(models=4 if quick else 200),
+        "coverage": coverage.run(simulations=60 if quick else 2000),
         "planted-mistakes": power.planted_mistakes(),
         "grading": grading.run(quick),
         "false-alarms": power.false_alarms(seeds=30 if quick else 1000),

@@ -15,30 +15,41 @@ from sklearn.mixture import GaussianMixture
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.models.integrated.system import System
-from conjugate_lm.solvers.quadrature.nodes import Nodes
+from conjugate_lm.solvers.quadrature.nodes import Nodes, Weighted
 
-REPLICATES = 8
-_PARTICLES, _POINTS, _COMPONENTS, _DF = 3000, 2**12, 10, 5
+_PARTICLES, _POINTS, _COMPONENTS, _DF = 3000, 2**12, 14, 5
 
 
-def errors(solution: IntegratedSolution, summary: Array, rng: np.random.Generator) -> Array:
-    """Return how far the mean, sd, lower and upper of each row lie from each replicate's.
+def errors(
+    solution: IntegratedSolution, summary: Array, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Yield how far the mean, sd, lower and upper of each row lie from one replicate's.
 
-    The result has shape (replicates, rows, 4), in the rows' own units.
+    Each has shape (rows, 4), in the rows' own units. A grid has two replicates, and points no end.
     """
     system, rule = solution.system, solution.integral.rule
     if rule.nodes.points.shape[1] == 1:
         weighted = _grids(system, rule.nodes.points[rule.weights > 1e-5])
     else:
         # The fit's own nodes only add to the proposal, so that neither search's miss is shared.
-        theirs = rule.nodes.points[rng.choice(len(rule.weights), _PARTICLES // 2, p=rule.weights)]
+        theirs = rule.nodes.points[_influential(rule, rng)]
         weighted = _importance_samples(system, np.vstack([_tempered(system, rng), theirs]), rng)
-    with np.errstate(all="ignore"):
-        return np.array([_errors(system, *each, summary) for each in weighted])
+    for nodes, weights in weighted:
+        with np.errstate(all="ignore"):
+            replicate = _errors(system, nodes, weights, summary)
+        yield replicate
+
+
+def _influential(rule: Weighted, rng: np.random.Generator) -> np.ndarray:
+    """Draw nodes by their share of each quantity's variance, which a minor mode can carry."""
+    shares = rule.weights[:, None] * rule.nodes.squares(rule.weights @ rule.nodes.mean)
+    shares = shares[:, shares.any(axis=0)]
+    chances = (shares / shares.sum(axis=0)).mean(axis=1)
+    return rng.choice(len(chances), _PARTICLES, p=chances)
 
 
 def _grids(system: System, bulk: Array) -> Iterator[tuple[Nodes, Array]]:
-    for count in (40_000, 50_001):
+    for count in (150_000, 200_001):
         bent = np.linspace(-1, 1, count) * np.arcsinh(100 / np.ptp(bulk) * 4)
         nodes = system.integrand(bulk.mean() + np.ptp(bulk) / 8 * np.sinh(bent)[:, None])
         yield nodes, special.softmax(nodes.log_density + np.log(np.cosh(bent)))
@@ -80,7 +91,7 @@ def _importance_samples(
     # Two wide components reach the tails that carry the variances.
     means = [*mixture.means_, np.zeros(d), np.zeros(d)]
     shapes = [*mixture.covariances_, np.eye(d), 6 * np.eye(d)]
-    for _ in range(REPLICATES):
+    while True:
         white = np.vstack([_student_points(*each, rng) for each in zip(means, shapes)])
         each = [stats.multivariate_t(*each, _DF).logpdf(white) for each in zip(means, shapes)]
         nodes = system.integrand(centre + white @ root.T)
@@ -107,9 +118,9 @@ def _errors(system: System, nodes: Nodes, weights: Array, summary: Array) -> Arr
         _of_coefficient(nodes.mean[:, j], np.sqrt(nodes.variance[:, j]), weights, df, summary[j])
         for j in range(system.p)
     ]
-    rows += [
-        _of_value(v, weights, own, row) for v, own, row in zip(values, dfs, summary[system.p :])
-    ]
+    window = 0.01 if nodes.points.shape[1] == 1 else 0.25
+    for own, own_df, row in zip(values, dfs, summary[system.p :]):
+        rows.append(_of_value(own, weights, own_df, row, window))
     return np.array(rows)
 
 
@@ -122,13 +133,19 @@ def _of_coefficient(loc: Array, scale: Array, weights: Array, df: float, stated:
     return [stated[0] - mean, stated[1] - sd, *ends]
 
 
-def _of_value(values: Array, weights: Array, df: float, stated: Array) -> list:
+def _ends(values: Array, weights: Array, window: float) -> Array:
+    """Fit a parabola to the quantiles near each end, which evens out the points' steps."""
+    order, offsets = np.argsort(values), np.linspace(-window, window, 201)
+    below = np.cumsum(weights[order]) - weights[order] / 2
+    scores = offsets[:, None] + special.ndtri([0.025, 0.975])
+    return np.polyfit(offsets, np.interp(special.ndtr(scores), below, values[order]), 2)[-1]
+
+
+def _of_value(values: Array, weights: Array, df: float, stated: Array, window: float) -> list:
     if np.isinf(df):
-        mean, order = weights @ values, np.argsort(values)
+        mean = weights @ values
         sd = np.sqrt(weights @ (values - mean) ** 2)
-        below = np.cumsum(weights[order]) - weights[order] / 2
-        ends = np.interp([0.025, 0.975], below, values[order])
-        return list(stated - [mean, sd, *ends])
+        return list(stated - [mean, sd, *_ends(values, weights, window)])
     squared = stats.invgamma(df / 2, scale=df / 2)
     mean = weights @ values * np.sqrt(df / 2) / special.poch(df / 2 - 0.5, 0.5)
     sd = np.sqrt(weights @ values**2 * squared.mean() - mean**2)

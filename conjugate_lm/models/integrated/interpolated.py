@@ -17,7 +17,7 @@ from conjugate_lm.solvers.quadrature.integrate import Integral
 
 @dataclass(frozen=True)
 class Interpolated(Marginals):
-    """A `table` in the coordinate of a range, with the `errors` there of the 95% interval's ends."""
+    """A `table` in a range's coordinate, with the `errors` there of the 95% interval's ends."""
 
     table: Table
     errors: Array
@@ -58,6 +58,10 @@ class Interpolated(Marginals):
             errors = np.abs(moved - ends) / max(unit, least_sd)
         # An end beyond the range of float64 is as right as it can be.
         return float(errors[np.isfinite(errors)].max(initial=0))
+
+    def coordinate_error(self) -> float:
+        """Return the larger error of the ends in the coordinate, in quarters of the interval."""
+        return float(self.errors.max() / np.ptp(self.table.quantile(ENDS)) * 4)
 
     def mean(self) -> float:
         return self.moments[0]

@@ -58,11 +58,11 @@ def _summary(system: System, integral: Integral) -> Summary:
         mean, sd = _moments(values[-1], rule.weights, system.df, moments[-1], 0.0)
         rows["sigma"] = Interpolated.of(at, integral, POSITIVE, system.df, mean, sd)
     least = {each.name: each.least_sd for each in model.hyperparameters}
+    errors = {name: row.interval_error(least.get(name, 0.0)) for name, row in rows.items()}
     if system.sigma_is_far:
-        # Its sd comes later, and far exceeds its interval.
-        least["sigma"] = math.inf
-    errors = [row.interval_error(least.get(name, 0.0)) for name, row in rows.items()]
-    error = max(integral.error, _coefficient_interval_error(integral, p), *errors)
+        # Its interval can span hundreds of decades, so only its logarithm has a useful unit.
+        errors["sigma"] = rows["sigma"].coordinate_error()
+    error = max(integral.error, _coefficient_interval_error(integral, p), *errors.values())
     known = {"sigma": StudentT(math.inf, sd, 0.0)} if (sd := model.noise.known_sd) else {}
     return Summary(integral, {**rows, **known}, float(error))
 
@@ -115,13 +115,12 @@ def _with_far_sigma(system: System, summary: Summary) -> Summary:
             error = (second_error / 2 + math.sqrt(share) * first_error) / (1 - share)
     sigma = summary.parameters["sigma"]
     assert isinstance(sigma, Interpolated)
-    sigma = sigma.with_moments(mean, sd)
-    error = max(summary.error, error, sigma.interval_error(0.0))
-    return Summary(summary.integral, summary.parameters | {"sigma": sigma}, error)
+    parameters = summary.parameters | {"sigma": sigma.with_moments(mean, sd)}
+    return Summary(summary.integral, parameters, max(summary.error, error))
 
 
 def _log_moment(system: System, integral: Integral, power: int) -> tuple[float, float]:
-    """Return the log mean of a power of σ's scale at zero, as a ratio of integrals; and its error."""
+    """Return the log mean of a power of σ's scale at zero, and its error."""
     model = system.model
 
     def tilted(points: Array) -> Nodes:

@@ -1,7 +1,7 @@
 """Quasi-Monte Carlo for more coordinates than a lattice can cover.
 
-Sobol points are mapped to a mixture of heavy-tailed shapes, and weighted by the ratio of the density
-to the mixture. Each run's weighted points fit the mixture for the next, so that it follows skew,
+Sobol points are mapped to a mixture of heavy-tailed shapes, and weighted by the density over the
+mixture's. Each run's weighted points fit the mixture for the next, so that it follows skew,
 bends and further modes. The scrambling is fixed, so the result is always the same.
 """
 
