@@ -54,7 +54,7 @@ def run(models: int) -> Iterator[Outcome]:
 
 
 def compare(fit: clm.Fit, rng: np.random.Generator) -> Comparison:
-    """Add replicates of brute force while its own noise may be what puts a figure past the limit."""
+    """Add replicates of brute force while its noise may be what puts a figure past the limit."""
     solution, summary = solution_of(fit), fit.summary()[["mean", "sd", "lower", "upper"]]
     assert isinstance(solution, IntegratedSolution)
     units, limit = _units(summary, solution), _ALLOWED * fit.integration_error

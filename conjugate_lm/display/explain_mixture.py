@@ -96,8 +96,8 @@ def _prior(solution: IntegratedSolution) -> Steps:
     )
     yield Line("mu_0", r"\mu_0", prior.mean)
     if model.ridge:
-        yield _text("P_0 = diag(0, (sd of each column * sigma / sd(slopes))^2)")
-        yield _text("sd of each column", model.ridge.sds)
+        yield _text("P_0 = diag(0, R'R (sigma / sd(slopes))^2), where R standardises the slopes")
+        yield _text("R", np.linalg.inv(model.ridge.basis))
     elif prior.g:
         yield _text("P_0 = diag(0, inv(g S)), S being the slopes' block of inv(X'inv(Omega) X)")
         yield _text("g", prior.g)

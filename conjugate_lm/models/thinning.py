@@ -1,11 +1,15 @@
 """A bounded number of components that stands for a mixture of any size."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from conjugate_lm.core.inputs import Array
 
 # Components lighter than this in all are dropped.
 _NEGLIGIBLE = 1e-14
+_MOST_POLYNOMIALS = 130
 
 
 def thin(weights: Array, most: int) -> tuple[np.ndarray, Array]:
@@ -24,6 +28,32 @@ def thin(weights: Array, most: int) -> tuple[np.ndarray, Array]:
         taken = np.searchsorted(ends, np.arange(threshold / 2, ends[-1], threshold))
         weights[light] = threshold * np.bincount(taken, minlength=len(light))
     return kept[weights > 0], weights[weights > 0] / weights.sum()
+
+
+def calibrated(points: Array, weights: Array, at: np.ndarray, shares: Array) -> Array:
+    """Adjust the `shares` of the points `at`, so that they average smooth functions as all do.
+
+    This is the raking of survey weights, to polynomials in the `points`, of shape (nodes, d).
+    """
+    offsets = points - weights @ points
+    root = np.linalg.cholesky((offsets.T * weights) @ offsets)
+    # Squashing keeps a few far points from deciding the high powers.
+    squashed = np.tanh(offsets @ np.linalg.inv(root).T / 3).T
+    d, most = len(squashed), min(_MOST_POLYNOMIALS, len(at) / 20)
+    degree = max(k for k in range(9) if math.comb(k + d, d) <= most)
+    wanted, kept = zip(*((weights @ each, each[at]) for each in _monomials(squashed, degree)))
+    excess = np.array(kept).T - wanted
+    for _ in range(3):
+        step = np.linalg.lstsq((excess.T * shares) @ excess, shares @ excess, rcond=1e-12)[0]
+        shares = shares * np.exp(-(excess @ step).clip(-1, 1))
+    return shares / shares.sum()
+
+
+def _monomials(variables: Array, degree: int, product: Array | float = 1.0) -> Iterator[Array]:
+    """Yield `product` times each product of 1 to `degree` of the rows of `variables`."""
+    for first in range(len(variables) if degree else 0):
+        yield (longer := product * variables[first])
+        yield from _monomials(variables[first:], degree - 1, longer)
 
 
 def _threshold(weights: Array, most: int) -> float:

@@ -117,7 +117,7 @@ def test_sensitivity_stacks_summaries(penguins, penguin_fit):
         ("y ~ C(x)", {}, "4 rows are too few"),
         ("y ~ C(x) + I(x**2)", {}, r"4 rows cannot determine 5.*I\(x \*\* 2\)"),
         ("I(0*y) ~ x", {}, "perfect"),
-        ("y ~ x", {"weights": [1, -1, 1, 1]}, "weights is negative"),
+        ("y ~ x", {"weights": [1, -1, 1, 1]}, "weights is -1 in the row labelled 1"),
         ("y ~ x", {"weights": [1, 1]}, "weights has shape"),
         ("y ~ x", {"weights": pd.Series(1.0, [3, 2, 1, 0])}, "different index"),
     ],

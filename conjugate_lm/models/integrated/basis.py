@@ -49,13 +49,13 @@ def orthonormal(factor: Factor, first: int) -> Basis:
     return Basis(factor.shift, matrix, -log_determinant(upper[:, :first]))
 
 
-def principal(basis: Basis, factor: Factor, sds: Array) -> Basis:
+def principal(basis: Basis, factor: Factor, standardising: Array) -> Basis:
     """Turn the columns after the first into their principal components, once standardised.
 
     A ridge prior is the same on those, and their Gram matrix is diagonal, so it loses no digits.
     The prior is then stated in this basis, so `log_determinant` leaves the turn out.
     """
-    slopes, matrix = slice(1, 1 + len(sds)), basis.matrix.copy()
-    axes = np.linalg.svd(factor.matrix[1:, slopes] / sds)[2].T
-    matrix[:, slopes] = matrix[:, slopes] / sds @ axes
+    slopes, matrix = slice(1, 1 + len(standardising)), basis.matrix.copy()
+    axes = np.linalg.svd(factor.matrix[1:, slopes] @ standardising)[2].T
+    matrix[:, slopes] = matrix[:, slopes] @ standardising @ axes
     return basis._replace(matrix=matrix)

@@ -86,7 +86,7 @@ class System(Arrangement):
                 "and the coefficients. Add rows."
             )
         first = basis.orthonormal(factor, self._unpenalised)
-        return basis.principal(first, factor, model.ridge.sds) if model.ridge else first
+        return basis.principal(first, factor, model.ridge.basis) if model.ridge else first
 
     def rows(
         self,

@@ -25,7 +25,6 @@ class Ridge(Part):
         columns = [at for name in alone for at in encoding.positions.get(name, [])]
         if names := [encoding.names[at] for at in columns if not np.ptp(X[:, at])]:
             raise InputError(f"{listing(names)} cannot be standardised: it is constant. Drop it.")
-        self.sds = X[:, 1:].std(axis=0)
         self.basis = standardising(encoding, X)[1:, 1:]
         # Standardised columns have the mean square of a row of ones.
         ones = np.ones((1, len(self.basis)))
