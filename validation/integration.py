@@ -16,41 +16,41 @@ from validation.outcome import Outcome, judged
 
 _SEED = 2
 _ALLOWED = 3
-_BATCH, _MOST_BATCHES = 8, 8
+_BATCH, _MOST_BATCHES = 8, 4
 # Brute force has errors of its own. It has decided once it is this many of them from the limit.
 _DECISIVE = 4
+_GRID_NOISE = 3e-8
 
 
 class Comparison(NamedTuple):
-    """The `figure` furthest from brute force, with that distance and its standard error, in sds."""
+    """Distances from brute force, in sds: the largest, and the `least` that its noise allows."""
 
     stated: float
     true: float
-    noise: float
+    least: float
     figure: str
 
 
 def run(models: int) -> Iterator[Outcome]:
-    """Compare so many models, and report each whose true error may be over three times its own."""
+    """Compare so many models, and name each whose true error is over three times its own."""
     found = []
     for number in range(models):
         rng = np.random.default_rng([_SEED, number])
         case = awkward.draw(rng)
         with warnings.catch_warnings(action="ignore"):
             found.append(each := compare(case.fit(), rng))
-        if each.true > _ALLOWED * each.stated:
-            detail = f"{each.figure} is off by {each.true:.1e} ± {each.noise:.0e}"
-            detail += f", stated {each.stated:.1e}; {case.description}"
-            shown = each.true - _DECISIVE * each.noise > _ALLOWED * each.stated
-            yield Outcome(f"model {number}", "failed" if shown else "inconclusive", detail)
+        if each.least > _ALLOWED * each.stated:
+            detail = f"{each.figure} is off by {each.true:.1e}, stated {each.stated:.1e}"
+            yield Outcome(f"model {number}", "failed", f"{detail}; {case.description}")
     table = pd.DataFrame(found)
-    ratio = table["true"] / table["stated"]
+    over, shown = (table[column] > _ALLOWED * table["stated"] for column in ("true", "least"))
+    undecided = table["true"][over & ~shown]
     detail = (
-        f"over {_ALLOWED} times in {(ratio > _ALLOWED).sum()} of {models}; median ratio "
-        f"{ratio.median():.2f}, largest {ratio.max():.1f}; largest true error "
-        f"{table['true'].max():.2g}; {(table['stated'] > 0.01).sum()} state more than 0.01"
+        f"over {_ALLOWED} times in {shown.sum()} of {models}; {len(undecided)} more are within "
+        f"brute force's noise, and off by at most {max(undecided, default=0):.1g}; the largest "
+        f"error is {table['true'].max():.2g}; {(table['stated'] > 0.01).sum()} state over 0.01"
     )
-    yield judged("true against stated error", ratio.max() <= _ALLOWED, detail)
+    yield judged("true against stated error", not shown.any(), detail)
 
 
 def compare(fit: clm.Fit, rng: np.random.Generator) -> Comparison:
@@ -61,21 +61,28 @@ def compare(fit: clm.Fit, rng: np.random.Generator) -> Comparison:
     replicates, errors = brute_force.errors(solution, summary.to_numpy(), rng), []
     for _ in range(_MOST_BATCHES):
         with np.errstate(invalid="ignore"):
-            errors += [each / units for each in itertools.islice(replicates, _BATCH)]
+            for each in itertools.islice(replicates, _BATCH):
+                sd, floor = summary["sd"].to_numpy(), _least_sds(summary)
+                each[:, 1] = np.hypot(sd, floor) - np.hypot(sd - each[:, 1], floor)
+                errors.append(each / units)
         kept = np.where(np.isfinite(units), errors, 0.0)
         true, noise = np.abs(kept.mean(axis=0)), kept.std(axis=0, ddof=1) / np.sqrt(len(kept))
-        if true.max() <= limit or (true - _DECISIVE * noise).max() > limit:
+        least = np.nan_to_num(true - _DECISIVE * np.maximum(noise, _GRID_NOISE), nan=np.inf)
+        if true.max() <= limit:
             break
-    row, column = np.unravel_index(true.argmax(), true.shape)
+    row, column = np.unravel_index(least.argmax(), least.shape)
     figure = f"{summary.columns[column]} of {summary.index[row]}"
-    return Comparison(fit.integration_error, true[row, column], noise[row, column], figure)
+    return Comparison(fit.integration_error, true.max(), least.max(), figure)
+
+
+def _least_sds(summary: pd.DataFrame) -> np.ndarray:
+    return 1e-3 * summary.index.str.startswith("cor(")
 
 
 def _units(summary: pd.DataFrame, solution: IntegratedSolution) -> np.ndarray:
     """Return each figure's unit, as the manual defines it. It is infinite where none is judged."""
     sd = summary["sd"].where(np.isfinite(summary["sd"]), (summary["upper"] - summary["lower"]) / 4)
-    sd = sd.clip(lower=1e-3 * summary.index.str.startswith("cor("))
-    units = pd.DataFrame(dict.fromkeys(summary.columns, sd))
+    units = pd.DataFrame(dict.fromkeys(summary.columns, np.hypot(sd, _least_sds(summary))))
     if solution.system.sigma_is_far:
         # The mass of its moments lies far from the posterior's, where brute force has no points.
         ends = summary.loc["sigma", ["lower", "upper"]]

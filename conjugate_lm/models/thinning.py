@@ -30,19 +30,36 @@ def thin(weights: Array, most: int) -> tuple[np.ndarray, Array]:
     return kept[weights > 0], weights[weights > 0] / weights.sum()
 
 
-def calibrated(points: Array, weights: Array, at: np.ndarray, shares: Array) -> Array:
-    """Adjust the `shares` of the points `at`, so that they average smooth functions as all do.
+def thin_points(
+    points: Array, weights: Array, favour: Array, most: int
+) -> tuple[np.ndarray, Array]:
+    """As `thin`, for `points` of shape (nodes, d), of which smooth functions will be averaged.
 
-    This is the raking of survey weights, to polynomials in the `points`, of shape (nodes, d).
+    A point is taken more often, with less weight, by its `favour`.
     """
+    if len(weights) <= most:
+        return thin(weights, most)
     offsets = points - weights @ points
     root = np.linalg.cholesky((offsets.T * weights) @ offsets)
-    # Squashing keeps a few far points from deciding the high powers.
+    # Squashing keeps a few far points from deciding the cells and the high powers.
     squashed = np.tanh(offsets @ np.linalg.inv(root).T / 3).T
+    order = _z_order(squashed)
+    at, shares = thin((weights * favour)[order], most)
+    at, shares = order[at], shares / favour[order[at]]
+    return at, _raked(squashed, weights, at, shares / shares.sum())
+
+
+def _z_order(squashed: Array) -> np.ndarray:
+    """Order points in the cube (-1, 1) so that neighbours in the list are mostly near in space."""
+    cells = ((squashed + 1) * 31.9).astype(np.uint8)
+    return np.lexsort(np.vstack([cells >> bit & 1 for bit in range(6)]))
+
+
+def _raked(squashed: Array, weights: Array, at: np.ndarray, shares: Array) -> Array:
+    """Adjust the `shares` of the points `at`, until they average polynomials as all points do."""
     d, most = len(squashed), min(_MOST_POLYNOMIALS, len(at) / 20)
     degree = max(k for k in range(9) if math.comb(k + d, d) <= most)
-    wanted, kept = zip(*((weights @ each, each[at]) for each in _monomials(squashed, degree)))
-    excess = np.array(kept).T - wanted
+    excess = np.transpose([each[at] - weights @ each for each in _monomials(squashed, degree)])
     for _ in range(3):
         step = np.linalg.lstsq((excess.T * shares) @ excess, shares @ excess, rcond=1e-12)[0]
         shares = shares * np.exp(-(excess @ step).clip(-1, 1))

@@ -84,7 +84,7 @@ def test_a_smooth_is_drawn_with_its_bends(rng):
 
 def test_default_priors_are_drawn_in_the_units_of_the_data(grouped, schools):
     x, density = labelled(clm.plot.posterior(schools)[1], "prior").get_data()
-    assert_allclose(density, stats.halfcauchy(0, 11.517127).pdf(x), 1e-6)
+    assert_allclose(density, stats.halfcauchy(0, 11).pdf(x), 1e-6)
     fit = clm.lm("y ~ x + (1 | g)", grouped, sigma=2, errors=clm.errors.ar1("t", by="g"))
     _, _, sd, rho = clm.plot.posterior(fit)
     x, density = labelled(sd, "prior").get_data()
@@ -110,7 +110,7 @@ def test_the_density_of_a_group_sd_is_its_posterior(schools):
     def unscaled(tau):
         w = 1 / (SCHOOLS["se"] ** 2 + tau**2)
         squares = w @ (SCHOOLS["y"] - np.average(SCHOOLS["y"], weights=w)) ** 2
-        return np.sqrt(w.prod() / w.sum()) * np.exp(-squares / 2) / (1 + (tau / 11.517127) ** 2)
+        return np.sqrt(w.prod() / w.sum()) * np.exp(-squares / 2) / (1 + (tau / 11) ** 2)
 
     ax = clm.plot.posterior(schools, "sd(Intercept | school)")
     x, density = labelled(ax, "posterior").get_data()
@@ -121,7 +121,7 @@ def test_the_density_of_a_group_sd_is_its_posterior(schools):
 def test_each_school_is_shrunk_from_its_own_estimate(schools):
     ax = clm.plot.group_effects(schools, prob=0.8)
     order = texts(ax.get_yticklabels())
-    own = pd.Series(SCHOOLS["y"] - 7.863869, SCHOOLS["school"])[order]
+    own = pd.Series(SCHOOLS["y"] - 7.86075, SCHOOLS["school"])[order]
     table = schools.group_effects(prob=0.8).droplevel("term").loc[order]
     assert table["mean"].is_monotonic_increasing
     assert_allclose(
@@ -215,8 +215,8 @@ def test_explain_shows_generalised_least_squares_at_the_mode(grouped):
 
 def test_explain_shows_the_mixture(schools):
     text = repr(clm.explain(schools))
-    assert "/ sigma ~ HalfCauchy(11.5171)" in text
-    assert_allclose([shown(text, "mean ="), shown(text, "sd =")], [[7.863869], [4.729378]], 1e-5)
+    assert "/ sigma ~ HalfCauchy(11)" in text
+    assert_allclose([shown(text, "mean ="), shown(text, "sd =")], [[7.86075], [4.71413]], 1e-5)
     assert_allclose(shown(text, "estimated error"), schools.integration_error, 0.05)
     assert shown(text, "nodes") == len(solution_of(schools).integral.rule.weights)
 

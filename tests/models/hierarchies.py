@@ -115,9 +115,9 @@ for _name, _terms, _prior in [
     MODELS[_name] = _terms, {"prior": _prior}, {"grouped": bool(_terms)}, {"priors": _prior}
 
 
-def both(model, data):
+def both(model, data, step=None):
     """Return the fit, the oracle, and a function from a frame to the oracle's rows."""
     terms, options, layout, for_oracle = MODELS[model]
     fit = clm.lm(f"y ~ x {terms}", data, **options)
-    oracle = Oracle(_rows(data, **layout), data["y"], names=fit.names, **for_oracle)
+    oracle = Oracle(_rows(data, **layout), data["y"], names=fit.names, step=step, **for_oracle)
     return SimpleNamespace(fit=fit, oracle=oracle, rows=lambda d: _rows(d, **layout), data=data)

@@ -13,6 +13,7 @@ from tests.models.hierarchies import MODELS, both, table
 
 # The oracle's own error, in sds, by number of hyperparameters.
 ORACLE = {1: 2e-8, 2: 2e-5, 3: 3e-4}
+ORACLE_ENDS = {1: 0, 2: 0, 3: 0}
 
 
 def errors_in_sds(fit, oracle, apart_from=()):
@@ -28,7 +29,7 @@ def assert_honest(fit, oracle, apart_from=()):
     errors, count = errors_in_sds(fit, oracle, apart_from), len(oracle.ranges)
     assert fit.integration_error < 1e-3
     assert errors[["mean", "sd"]].max(axis=None) <= fit.integration_error + ORACLE[count]
-    assert errors[["lower", "upper"]].max(axis=None) < (2e-3 if count == 1 else 2e-2)
+    assert errors[["lower", "upper"]].max(axis=None) <= fit.integration_error + ORACLE_ENDS[count]
 
 
 @pytest.fixture(scope="module", params=[model for model in MODELS if model != "ridge"])
@@ -132,8 +133,9 @@ def test_a_predictor_of_the_groups_far_from_zero(rng):
 
 
 def test_slopes_on_a_far_origin(rng):
+    """Rare, tiny slopes carry the correlation's sd, and the oracle needs a fine grid for them."""
     data = table(rng, groups=7, rows=35)
-    case = both("slopes", data.assign(x=data["x"] + 2000))
+    case = both("slopes", data.assign(x=data["x"] + 2000), step=0.2)
     assert_honest(case.fit, case.oracle)
 
 
@@ -178,10 +180,10 @@ def test_a_posterior_with_two_modes():
     oracle = Oracle(rows, data["y"], names=fit.names, sigma=1, step=0.02)
     above = oracle.weights @ (oracle._values(oracle.nodes)["sd(Intercept | g)"] > 1)
     assert 0.02 < above < 0.98
-    assert fit.integration_error < 1e-6
-    assert errors_in_sds(fit, oracle)[["mean", "sd"]].max(axis=None) < fit.integration_error + 1e-7
+    errors = errors_in_sds(fit, oracle)
+    assert errors[["mean", "sd"]].max(axis=None) < 1e-6
     assert fit.marginal("sd(Intercept | g)").sf(1) == pytest.approx(above, abs=1e-3)
-    assert errors_in_sds(fit, oracle).max(axis=None) < 1e-2
+    assert errors.max(axis=None) < fit.integration_error < 1e-3
 
 
 def test_ridge_with_more_columns_than_rows(rng):

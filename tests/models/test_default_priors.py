@@ -72,7 +72,10 @@ def balanced_panel(origin, slope_prior=None):
 
 def assert_moments(fit, wanted):
     """A finer or wider grid moves no figure by 1e-5 sds."""
-    errors = (fit.summary().loc[wanted.index, wanted.columns] - wanted).div(wanted["sd"], axis=0)
+    found, wanted = fit.summary().loc[wanted.index, wanted.columns], wanted.copy()
+    for table in found, wanted:
+        table.loc[COR, "sd"] = np.hypot(table.loc[COR, "sd"], 1e-3)  # As the manual defines it.
+    errors = (found - wanted).div(wanted["sd"], axis=0)
     assert errors.abs().max(axis=None) < fit.integration_error + 1e-5
 
 

@@ -166,7 +166,7 @@ def test_three_correlations_are_uniform_over_correlation_matrices(data, rng):
     part = Grouping(design.terms.groups, design)
     partial = np.column_stack([each.prior.ppf(rng.random(20_000)) for each in part.hyperparameters])
     # Under LKJ(1) in three dimensions each correlation is a Beta(3/2, 3/2) on (-1, 1).
-    for correlation in part.reported(partial)[:, 3:].T:
+    for correlation in part.subjects(partial)[:, 3:].T:
         assert stats.kstest(correlation, stats.beta(1.5, 1.5, -1, 2).cdf).pvalue > 1e-3
 
 

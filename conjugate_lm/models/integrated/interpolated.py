@@ -39,12 +39,11 @@ class Interpolated(Marginals):
             gamma = special.gammaincinv(df / 2, special.ndtr(scores))
             blur = -np.log(2 * gamma / df) / 2, special.softmax(-(scores**2) / 2)
         table, errors = tabulate(at, rule.weights, integral.goal / 3, blur)
-        # The nodes err too, which the replicates show in the mass beyond a softened end. Half a
-        # lattice is too coarse for a sharp one.
-        ends = table.quantile(ENDS)
-        softness = np.ptp(ends) / (4 if rule.is_lattice else 20)
-        below = special.ndtr((ends - at[:, None]) / softness)
-        errors = errors + rule.error(below) / np.exp(table.log_density(ends))
+        if not rule.is_lattice:
+            # Scattered points also err by chance, which the replicates show.
+            ends = table.quantile(ENDS)
+            below = special.ndtr((ends - at[:, None]) / (np.ptp(ends) / 10))
+            errors = np.hypot(errors, rule.error(below) / np.exp(table.log_density(ends)))
         return cls(table, errors, within, (float(mean), float(sd)))
 
     def with_moments(self, mean: float, sd: float) -> "Interpolated":
@@ -56,7 +55,7 @@ class Interpolated(Marginals):
         with np.errstate(all="ignore"):
             ends, moved = self.within.value(at), self.within.value(at + self.errors)
             unit = self.std() if math.isfinite(self.std()) else np.ptp(ends) / 4
-            errors = np.abs(moved - ends) / max(unit, least_sd)
+            errors = np.abs(moved - ends) / math.hypot(unit, least_sd)
         # An end beyond the range of float64 is as right as it can be.
         return float(errors[np.isfinite(errors)].max(initial=0))
 

@@ -18,7 +18,7 @@ from conjugate_lm.models.integrated import simulation
 from conjugate_lm.models.integrated.summary import Summary
 from conjugate_lm.models.integrated.system import System
 from conjugate_lm.models.integrated.targets import Targets
-from conjugate_lm.models.thinning import calibrated, thin
+from conjugate_lm.models.thinning import thin, thin_points
 from conjugate_lm.solvers.quadrature.integrate import Integral
 from conjugate_lm.solvers.quadrature.nodes import Weighted
 
@@ -149,11 +149,7 @@ def thinned(integral: Integral, most: int) -> tuple[np.ndarray, Array]:
     varies = (found.size > 0) & (found.moments == 2)
     squares = rule.nodes.squares(found.mode.mean[0])[:, varies]
     favour = (squares / (rule.weights @ squares)).max(axis=1, initial=1.0)
-    at, shares = thin(rule.weights * favour, most)
-    weights = shares / favour[at] / (shares / favour[at]).sum()
-    if len(rule.weights) > most:
-        weights = calibrated(rule.nodes.points, rule.weights, at, weights)
-    return at, weights
+    return thin_points(rule.nodes.points, rule.weights, favour, most)
 
 
 def _mixture(

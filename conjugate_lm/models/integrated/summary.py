@@ -15,7 +15,7 @@ from conjugate_lm.models.integrated.interpolated import Interpolated
 from conjugate_lm.models.integrated.system import System
 from conjugate_lm.models.parts.part import POSITIVE
 from conjugate_lm.solvers.quadrature.integrate import Integral, integrate
-from conjugate_lm.solvers.quadrature.nodes import Nodes
+from conjugate_lm.solvers.quadrature.nodes import Nodes, Weighted, moment_error
 from conjugate_lm.solvers.quadrature.survey import NoModeError, climb
 
 # A moment whose mass lies this far from the mode, in logs, counts as infinite.
@@ -38,6 +38,7 @@ def summarise(system: System) -> Summary:
             return system.integrand(points, bar.update)
 
         summary = integrate(integrand, *system.start(), lambda each: _summary(system, each))
+        summary = _on_fewest_nodes(system, summary)
         return _with_far_sigma(system, summary) if system.sigma_is_far else summary
 
 
@@ -62,9 +63,25 @@ def _summary(system: System, integral: Integral) -> Summary:
     if system.sigma_is_far:
         # Its interval can span hundreds of decades, so only its logarithm has a useful unit.
         errors["sigma"] = rows["sigma"].coordinate_error()
-    error = max(integral.error, _coefficient_interval_error(integral, p), *errors.values())
+    error = max(integral.error, _coefficient_interval_error(rule, p), *errors.values())
     known = {"sigma": StudentT(math.inf, sd, 0.0)} if (sd := model.noise.known_sd) else {}
     return Summary(integral, {**rows, **known}, float(error))
+
+
+def _on_fewest_nodes(system: System, summary: Summary) -> Summary:
+    """Keep the coarsest lattice that serves for all but the hyperparameters' own rows.
+
+    Those are done, and can need far more nodes than predictions do.
+    """
+    integral, p = summary.integral._replace(coarser=()), system.p
+    is_correlation = [each.least_sd > 0 for each in system.model.hyperparameters]
+    moments = np.where([*[False] * p, *is_correlation, False], 0, integral.survey.moments)
+    for rule in summary.integral.coarser:
+        error = max(moment_error(rule, moments) + rule.lost, _coefficient_interval_error(rule, p))
+        if error <= integral.goal:
+            coarse = integral._replace(rule=rule, error=error)
+            return Summary(coarse, summary.parameters, max(summary.error, error))
+    return summary._replace(integral=integral)
 
 
 def _moments(values: Array, weights: Array, df: float, finite: int, lower: float) -> Array:
@@ -82,10 +99,9 @@ def _sigma_over_scale(df: float) -> tuple[float, float]:
     return float(ratio.mean()), float(ratio.std())
 
 
-def _coefficient_interval_error(integral: Integral, p: int) -> float:
+def _coefficient_interval_error(rule: Weighted, p: int) -> float:
     """Judge the probability beyond about two sds, with normals standing in for the t's."""
-    rule, errors = integral.rule, [0.0]
-    weights = rule.weights
+    weights, errors = rule.weights, [0.0]
     for loc, variance in zip(rule.nodes.mean.T[:p], rule.nodes.variance.T[:p]):
         offsets, scale = loc - weights @ loc, np.sqrt(variance).clip(1e-300)
         unit = weights @ np.hypot(offsets, scale)

@@ -88,7 +88,7 @@ class Hyperparameter:
     """One row of the summary. An sd is held as a ratio to σ, unless its prior was `stated`.
 
     `subject` names what the prior belongs to, where the row is only a function of that. Errors
-    are measured in the row's posterior sd, or in `least_sd` if that is more.
+    are judged as if `least_sd` were added to the row's posterior sd, in quadrature.
     """
 
     name: str

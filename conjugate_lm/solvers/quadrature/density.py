@@ -81,8 +81,9 @@ def tabulate(
         log_pdf = _matched(basis[:, : 3 + degree], log_pdf)
         tables.append(_table(grid, log_pdf, centre, unit))
         ends.append(tables[-1].quantile(ENDS))
-        if len(ends) >= 3:
-            errors.append(np.abs(ends[-3:] - ends[-2]).max(axis=0))
+        # Three fits in a row can agree by chance.
+        if len(ends) >= 4:
+            errors.append(np.ptp(ends[-4:], axis=0))
             sizes = np.max(errors, axis=1)
             if sizes[-1] < goal * unit / _STRETCH or sizes[-1] > 10 * sizes.min():
                 break

@@ -32,16 +32,20 @@ _LATTICES = {
     3: _Plan(1e-3, 0.9, 1e-6),
     4: _Plan(1e-3, 1.0, 1e-7),
 }
-_SOBOL_ERROR = 5e-3
+_SOBOL_ERROR = 1e-2
 
 
 class Integral(NamedTuple):
-    """A rule, the survey behind it, the largest error of a mean or an sd, and the error wanted."""
+    """A rule, the survey behind it, the largest error of a mean or an sd, and the error wanted.
+
+    `coarser` holds the lattices that came before the rule.
+    """
 
     rule: Weighted
     survey: Survey
     error: float
     goal: float
+    coarser: tuple[Weighted, ...] = ()
 
     @property
     def log_value(self) -> float:
@@ -92,10 +96,12 @@ def _lattices(integrand: Integrand, found: Survey) -> Iterator[Integral]:
     """Yield finer and finer lattices, while they fit in the budget."""
     d = found.mode.points.shape[1]
     (goal, spacing, cut), seeds = _LATTICES[d], found.others
+    coarser: tuple[Weighted, ...] = ()
     for _ in range(_MOST_REFINEMENTS):
         rule = Lattice(found, spacing).grow(integrand, seeds, cut, _MOST_NODES)
         integral = _integral(rule, found, goal)
-        yield integral
+        yield integral._replace(coarser=coarser)
+        coarser += (rule,)
         # The error's logarithm goes about as one over the spacing.
         coarseness = np.clip(integral.error - rule.lost, _ROUNDING, 0.5)
         finer = np.clip(np.log(goal / 4) / np.log(coarseness), 1.25, 2)

@@ -30,12 +30,15 @@ class Lattice:
         self.d = len(self.sd)
         # Tails run along the axes, so the stretch comes after the correlations.
         correlation = found.covariance / np.outer(self.sd, self.sd)
-        self.basis = spacing / 2 * np.linalg.cholesky(correlation).T
+        # Askew to the axes, the nodes give a coordinate many values, and so resolve its quantiles.
+        askew = np.linalg.qr(np.sin(np.arange(1, self.d**2 + 1) ** 2).reshape(self.d, -1))[0]
+        turn = askew if self.d > 2 else np.eye(self.d)
+        self.basis = spacing / 2 * turn @ np.linalg.cholesky(correlation).T
 
     def place(self, sites: np.ndarray) -> tuple[Array, Array]:
         """Return the points, and the log of the volume that each stands for."""
         bent = sites @ self.basis / _STRETCH
-        cell = np.log(2 * self.sd * self.basis.diagonal()).sum() - np.log(2)
+        cell = np.linalg.slogdet(2 * self.sd * self.basis)[1] - np.log(2)
         return self.centre + self.sd * _STRETCH * np.sinh(bent), cell + np.log(np.cosh(bent)).sum(1)
 
     def near(self, points: Array) -> np.ndarray:
