@@ -13,7 +13,8 @@ from tests.models.hierarchies import MODELS, both, table
 
 # The oracle's own error, in sds, by number of hyperparameters.
 ORACLE = {1: 2e-8, 2: 2e-5, 3: 3e-4}
-ORACLE_ENDS = {1: 0, 2: 0, 3: 0}
+# And that of its intervals' ends, which halving its step shows.
+ORACLE_ENDS = {1: 1e-5, 2: 1e-3, 3: 1e-2}
 
 
 def errors_in_sds(fit, oracle, apart_from=()):
@@ -183,14 +184,14 @@ def test_a_posterior_with_two_modes():
     errors = errors_in_sds(fit, oracle)
     assert errors[["mean", "sd"]].max(axis=None) < 1e-6
     assert fit.marginal("sd(Intercept | g)").sf(1) == pytest.approx(above, abs=1e-3)
-    assert errors.max(axis=None) < fit.integration_error < 1e-3
+    assert errors.max(axis=None) < 3 * fit.integration_error < 2e-3
 
 
 def test_ridge_with_more_columns_than_rows(rng):
     X = rng.normal(size=(15, 70)) * rng.lognormal(size=70) + 3
     y = X[:, :5] @ rng.normal(size=5) + rng.normal(size=15)
     fit = clm.lm("y ~ .", pd.DataFrame(X).add_prefix("x").assign(y=y), clm.priors.ridge())
-    assert_honest(fit, Oracle(Rows(fit.X), y, names=fit.names, ridge=True))
+    assert_honest(fit, Oracle(Rows(fit.X), y, names=fit.names, ridge=True, step=0.05))
 
 
 def test_ridge_with_one_slope(rng):

@@ -80,7 +80,7 @@ def _on_fewest_nodes(system: System, summary: Summary) -> Summary:
         error = max(moment_error(rule, moments) + rule.lost, _coefficient_interval_error(rule, p))
         if error <= integral.goal:
             coarse = integral._replace(rule=rule, error=error)
-            return Summary(coarse, summary.parameters, max(summary.error, error))
+            return Summary(coarse, summary.parameters, max(summary.error, float(error)))
     return summary._replace(integral=integral)
 
 

@@ -28,10 +28,12 @@ class _Plan(NamedTuple):
 
 _LATTICES = {
     1: _Plan(1e-6, 0.4, 1e-11),
-    2: _Plan(1e-3, 1.1, 1e-5),
+    2: _Plan(1e-3, 0.7, 4e-6),
     3: _Plan(1e-3, 0.9, 1e-6),
     4: _Plan(1e-3, 1.0, 1e-7),
 }
+# Much data makes each node dear, but the density narrow and nearly normal, so that fewer serve.
+_NARROW_SD, _NARROW_PLANE = 0.15, _Plan(1e-3, 1.1, 1e-5)
 _SOBOL_ERROR = 1e-2
 
 
@@ -95,7 +97,8 @@ def _until_accurate(
 def _lattices(integrand: Integrand, found: Survey) -> Iterator[Integral]:
     """Yield finer and finer lattices, while they fit in the budget."""
     d = found.mode.points.shape[1]
-    (goal, spacing, cut), seeds = _LATTICES[d], found.others
+    is_narrow_plane = d == 2 and found.covariance.max() < _NARROW_SD**2
+    (goal, spacing, cut), seeds = _NARROW_PLANE if is_narrow_plane else _LATTICES[d], found.others
     coarser: tuple[Weighted, ...] = ()
     for _ in range(_MOST_REFINEMENTS):
         rule = Lattice(found, spacing).grow(integrand, seeds, cut, _MOST_NODES)
