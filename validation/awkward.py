@@ -63,7 +63,7 @@ def draw(rng: np.random.Generator) -> Case:
     varying = sds[0] * normal[0, g] + slopes[g] * (t - t.mean()) * ("t |" in terms)
     data["y"] = x + t / 2 + np.sin(t) * ("s(t)" in terms) + varying * ("g" in terms) + noise
 
-    kind = rng.choice(["reference", "g", "ridge", "dict"], p=[0.4, 0.1, 0.1, 0.4])
+    kind = str(rng.choice(["reference", "g", "ridge", "dict"], p=[0.4, 0.1, 0.1, 0.4]))
     if kind == "dict":
         options["prior"] = _stated(terms, notes, rng)
         notes += [f"{row} ~ {p.dist.name}{p.args}" for row, p in options["prior"].items()]

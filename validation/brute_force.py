@@ -1,7 +1,7 @@
 """A fit's summary again, from its density at each point but with none of its quadrature.
 
-One hyperparameter gets a fine grid. For more, tempered particles find the mass, a mixture of
-Student-t's is fitted to them, and scrambled Sobol points from it are weighted by the density.
+Tempered particles find the mass. Up to three hyperparameters then get a fine grid, shifted and
+turned at random. More get scrambled Sobol points, from a mixture that is fitted to the particles.
 """
 
 import warnings
@@ -18,6 +18,7 @@ from conjugate_lm.models.integrated.system import System
 from conjugate_lm.solvers.quadrature.nodes import Nodes, Weighted
 
 _PARTICLES, _POINTS, _COMPONENTS, _DF = 3000, 2**12, 14, 5
+_SPACINGS = {1: 1e-4, 2: 0.06, 3: 0.26}
 
 
 def errors(
@@ -25,17 +26,18 @@ def errors(
 ) -> Iterator[Array]:
     """Yield how far the mean, sd, lower and upper of each row lie from one replicate's.
 
-    Each has shape (rows, 4), in the rows' own units. A grid has two replicates, and points no end.
+    Each has shape (rows, 4), in the rows' own units. There is no end of replicates.
     """
     system, rule = solution.system, solution.integral.rule
-    if rule.nodes.points.shape[1] == 1:
-        weighted = _grids(system, rule.nodes.points[rule.weights > 1e-5])
-    else:
-        # The fit's own nodes only add to the proposal, so that neither search's miss is shared.
-        theirs = rule.nodes.points[_influential(rule, rng)]
-        weighted = _importance_samples(system, np.vstack([_tempered(system, rng), theirs]), rng)
-    for nodes, weights in weighted:
+    # The fit's own nodes only add to the particles, so that neither search's miss is shared.
+    particles = np.vstack([_tempered(system, rng), rule.nodes.points[_influential(rule, rng)]])
+    centre, d = particles.mean(axis=0), particles.shape[1]
+    root = np.linalg.cholesky(np.cov(particles.T).reshape(d, d))
+    whitened = np.linalg.solve(root, (particles - centre).T).T
+    for white, log_volume in _grids(d, rng) if d in _SPACINGS else _samples(whitened, rng):
+        nodes = system.integrand(centre + white @ root.T)
         with np.errstate(all="ignore"):
+            weights = special.softmax(nodes.log_density + log_volume)
             replicate = _errors(system, nodes, weights, summary)
         yield replicate
 
@@ -48,11 +50,15 @@ def _influential(rule: Weighted, rng: np.random.Generator) -> np.ndarray:
     return rng.choice(len(chances), _PARTICLES, p=chances)
 
 
-def _grids(system: System, bulk: Array) -> Iterator[tuple[Nodes, Array]]:
-    for count in (150_000, 200_001):
-        bent = np.linspace(-1, 1, count) * np.arcsinh(100 / np.ptp(bulk) * 4)
-        nodes = system.integrand(bulk.mean() + np.ptp(bulk) / 8 * np.sinh(bent)[:, None])
-        yield nodes, special.softmax(nodes.log_density + np.log(np.cosh(bent)))
+def _grids(d: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+    """Yield points, which thin out to 33 sds away, and the log of the volume of each."""
+    ticks = np.arange(-7, 7, spacing := _SPACINGS[d])
+    cube = np.stack(np.meshgrid(*[ticks] * d), axis=-1).reshape(-1, d)
+    while True:
+        shifted = cube + spacing * rng.random(d)
+        turn = np.linalg.qr(rng.normal(size=(d, d)))[0]
+        bent = shifted[np.linalg.norm(shifted, axis=1) < 7] @ turn / 2
+        yield 2 * np.sinh(bent), np.log(np.cosh(bent)).sum(axis=1)
 
 
 def _tempered(system: System, rng: np.random.Generator) -> Array:
@@ -62,7 +68,7 @@ def _tempered(system: System, rng: np.random.Generator) -> Array:
     def gain(points: Array) -> Array:
         return system.integrand(points).log_density - wide.logpdf(points)
 
-    points, power = wide.rvs(_PARTICLES, rng), 0.0
+    points, power = wide.rvs(_PARTICLES, rng).reshape(_PARTICLES, -1), 0.0
     gains = gain(points)
     while power < 1:
         step, relative = 1 - power, np.nan_to_num(gains - gains.max(), neginf=-1e300)
@@ -80,22 +86,17 @@ def _tempered(system: System, rng: np.random.Generator) -> Array:
     return points
 
 
-def _importance_samples(
-    system: System, particles: Array, rng: np.random.Generator
-) -> Iterator[tuple[Nodes, Array]]:
-    d, centre = particles.shape[1], particles.mean(axis=0)
-    root = np.linalg.cholesky(np.cov(particles.T))
+def _samples(particles: Array, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+    d = particles.shape[1]
     with warnings.catch_warnings(action="ignore"):
-        mixture = GaussianMixture(_COMPONENTS - 2, reg_covar=1e-3, random_state=0)
-        mixture.fit(np.linalg.solve(root, (particles - centre).T).T)
+        mixture = GaussianMixture(_COMPONENTS - 2, reg_covar=1e-3, random_state=0).fit(particles)
     # Two wide components reach the tails that carry the variances.
     means = [*mixture.means_, np.zeros(d), np.zeros(d)]
     shapes = [*mixture.covariances_, np.eye(d), 6 * np.eye(d)]
     while True:
         white = np.vstack([_student_points(*each, rng) for each in zip(means, shapes)])
         each = [stats.multivariate_t(*each, _DF).logpdf(white) for each in zip(means, shapes)]
-        nodes = system.integrand(centre + white @ root.T)
-        yield nodes, special.softmax(nodes.log_density - special.logsumexp(each, axis=0))
+        yield white, -special.logsumexp(each, axis=0)
 
 
 def _student_points(mean: Array, shape: Array, rng: np.random.Generator) -> Array:
@@ -118,7 +119,7 @@ def _errors(system: System, nodes: Nodes, weights: Array, summary: Array) -> Arr
         _of_coefficient(nodes.mean[:, j], np.sqrt(nodes.variance[:, j]), weights, df, summary[j])
         for j in range(system.p)
     ]
-    window = 0.01 if nodes.points.shape[1] == 1 else 0.25
+    window = {1: 0.01, 2: 0.15}.get(nodes.points.shape[1], 0.4)
     for own, own_df, row in zip(values, dfs, summary[system.p :]):
         rows.append(_of_value(own, weights, own_df, row, window))
     return np.array(rows)
@@ -138,7 +139,8 @@ def _ends(values: Array, weights: Array, window: float) -> Array:
     order, offsets = np.argsort(values), np.linspace(-window, window, 201)
     below = np.cumsum(weights[order]) - weights[order] / 2
     scores = offsets[:, None] + special.ndtri([0.025, 0.975])
-    return np.polyfit(offsets, np.interp(special.ndtr(scores), below, values[order]), 2)[-1]
+    quantiles = np.interp(special.ndtr(scores), below, values[order])
+    return np.polyfit(offsets, quantiles, 2, w=np.cos(offsets / window * np.pi / 2))[-1]
 
 
 def _of_value(values: Array, weights: Array, df: float, stated: Array, window: float) -> list:

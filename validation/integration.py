@@ -16,7 +16,7 @@ from validation.outcome import Outcome, judged
 
 _SEED = 2
 _ALLOWED = 3
-_BATCH, _MOST_BATCHES = 8, 4
+_BATCH, _MOST_BATCHES = 6, 4
 # Brute force has errors of its own. It has decided once it is this many of them from the limit.
 _DECISIVE = 4
 _GRID_NOISE = 3e-8
@@ -70,7 +70,7 @@ def compare(fit: clm.Fit, rng: np.random.Generator) -> Comparison:
         least = np.nan_to_num(true - _DECISIVE * np.maximum(noise, _GRID_NOISE), nan=np.inf)
         if true.max() <= limit:
             break
-    row, column = np.unravel_index(least.argmax(), least.shape)
+    row, column = np.unravel_index((least if least.max() > limit else true).argmax(), least.shape)
     figure = f"{summary.columns[column]} of {summary.index[row]}"
     return Comparison(fit.integration_error, true.max(), least.max(), figure)
 

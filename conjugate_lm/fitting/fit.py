@@ -75,7 +75,7 @@ class Fit(Fitted):
 
     @property
     def integration_error(self) -> float:
-        """Estimated largest error of a mean or sd in the summary, in sds. 0 for a closed form."""
+        """Estimated largest error of a mean, sd or 95% interval's end, in sds. 0 if exact."""
         return self._solution.integration_error
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:

@@ -151,7 +151,7 @@ class System(Arrangement):
         # The information about the coefficients of log σ is about 2 UᵀU.
         growth = model.unequal.log_growth(np.eye(self.spread.shape[1]))
         upper = np.linalg.qr(self.spread, mode="r")
-        return np.linalg.norm(np.linalg.solve(upper.T, growth)) / math.sqrt(2) > _FAR_SD
+        return math.hypot(*np.linalg.solve(upper.T, growth)) / math.sqrt(2) > _FAR_SD
 
     def to_zero(self, values: dict[Part, Array]) -> Array | float:
         """Return the factor from σ to the last quantity of `nodes`: σ at zero, unless it is far."""

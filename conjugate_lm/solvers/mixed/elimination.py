@@ -39,7 +39,7 @@ class Elimination:
         sizes = np.hstack([before, sizes[:, self.first :]])
         self.lower = _cholesky(rest)
         self._sizes, self._leading_determinant = sizes, self.log_determinant
-        self.reliable = np.ones(len(rest), dtype=bool)
+        self.reliable = np.isfinite(self.log_determinant)
         self._read_factor()
 
     def _read_factor(self) -> None:
@@ -190,11 +190,14 @@ def _over_levels(left: Array, right: Array) -> Array:
 
 
 def _invert(matrices: Array) -> Array:
-    """Invert positive definite matrices of shape (k, k, ...) in place; return log determinants."""
-    log_determinant = np.zeros(matrices.shape[2:])
+    """Invert positive definite matrices of shape (k, k, ...) in place; return log determinants.
+
+    Those are NaN where a pivot is lost to rounding.
+    """
+    log_determinant, sizes = np.zeros(matrices.shape[2:]), np.einsum("ii...->i...", matrices).copy()
     for j in range(len(matrices)):
         pivot, column = matrices[j, j].copy(), matrices[:, j].copy()
-        log_determinant += np.log(pivot)
+        log_determinant += np.log(np.where(pivot > _LEAST_PIVOT * sizes[j], pivot, np.nan))
         matrices[:, j], matrices[j, j], column[j] = 0.0, 1.0, 0.0
         matrices[j] /= pivot
         matrices -= column[:, None] * matrices[j]

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from numpy.typing import ArrayLike
 
 from conjugate_lm.core.inputs import Array
 
@@ -29,10 +28,10 @@ class Table(NamedTuple):
     log_pdf: Array
     cdf: Array
 
-    def log_density(self, x: ArrayLike) -> Array:
+    def log_density(self, x: Array) -> Array:
         return np.interp(x, self.values, self.log_pdf, -np.inf, -np.inf)
 
-    def below(self, x: ArrayLike) -> Array:
+    def below(self, x: Array) -> Array:
         """Return the distribution function, as a cubic between the values."""
         x = np.clip(x, self.values[0], self.values[-1])
         at = np.searchsorted(self.values[1:-1], x)
@@ -43,7 +42,7 @@ class Table(NamedTuple):
         bulge = (1 - share) * (left - rise) - share * (right - rise)
         return self.cdf[at] + share * (rise + (1 - share) * bulge)
 
-    def quantile(self, q: ArrayLike) -> Array:
+    def quantile(self, q: Array) -> Array:
         """Invert `below`: by straight lines, corrected for where they land."""
         x = straight = np.interp(q, self.cdf, self.values)
         for _ in range(3):
@@ -61,9 +60,9 @@ def tabulate(
     kept = weights > _NEGLIGIBLE
     values, weights = values[kept], weights[kept]
     offsets, shares = (np.zeros(1), np.ones(1)) if blur is None else blur
-    mean, blur_mean = weights @ values, shares @ offsets
+    mean, blur_mean = float(weights @ values), float(shares @ offsets)
     own, extra = weights @ np.abs(values - mean), shares @ np.abs(offsets - blur_mean)
-    centre, unit = mean + blur_mean, _STRETCH * np.hypot(own, extra) + 1e-11 * abs(mean)
+    centre, unit = mean + blur_mean, _STRETCH * float(np.hypot(own, extra)) + 1e-11 * abs(mean)
     if blur is not None and len(values) > _BINS:
         bent, weights = _binned(np.arcsinh((values - mean) / unit), weights)
         values = mean + unit * np.sinh(bent)

@@ -105,7 +105,7 @@ def _refitted(points: Array, log_weights: Array, at_peaks: Mixture) -> Mixture:
     return Mixture(*map(np.concatenate, zip(*parts)))
 
 
-def _evenly(weights: Array, count: int) -> np.ndarray:
+def _evenly(weights: np.ndarray, count: int) -> np.ndarray:
     """Return `count` positions, each about as often as its weight says."""
     ends = np.cumsum(weights)
     return np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
