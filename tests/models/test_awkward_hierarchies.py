@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import conjugate_lm as clm
+from conjugate_lm.fitting.fitted import solution_of
 from conjugate_lm.formula.design import Design
 from conjugate_lm.models.parts.groups import Grouping
 from conjugate_lm.solvers.quadrature.integrate import integrate
@@ -159,3 +160,32 @@ def test_a_prior_on_one_of_three_correlations_is_on_the_correlation_itself(data)
     before = part.log_prior(values)
     part.with_prior(5, prior, 1.0)
     assert_allclose(part.log_prior(values) - before, prior.logpdf(0.6 * 0.8 + 0.5 * 0.8 * 0.6))
+
+
+@pytest.mark.parametrize("rows", [15, 200])
+def test_the_moments_of_sigma_far_from_the_data(rows, rng):
+    """With u at 10 and 11, σ at zero is a¹¹ / b¹⁰, for two independent sds a and b."""
+    data = pd.DataFrame({"u": np.repeat([10, 11], rows), "y": rng.normal(size=2 * rows)})
+    sigma = clm.lm("y ~ u", data, errors=clm.errors.unequal("u")).marginal("sigma")
+    shape, scales = (rows - 1) / 2, data.groupby("u")["y"].var().to_numpy() * (rows - 1) / 2
+
+    def moment(order):
+        powers = order * np.array([11, -10]) / 2
+        return (
+            np.prod(scales**powers * special.poch(shape, -powers)) if shape > powers[0] else np.inf
+        )
+
+    assert_allclose(
+        [sigma.mean(), sigma.std() ** 2 + sigma.mean() ** 2], [moment(1), moment(2)], 1e-5
+    )
+
+
+def test_rounding_makes_no_spike_far_out_in_a_tail(data):
+    errors = clm.errors.unequal("x")
+    system = solution_of(clm.lm("y ~ x + (1 + x | g)", data, errors=errors)).system
+    log_sd = np.linspace(8, 22, 4000)
+    points = np.column_stack(np.broadcast_arrays(0, log_sd, 0.5, 4))
+    # The prior, and each slope but one, cost a factor of the slopes' sd.
+    level = system.integrand(points).log_density + 5 * log_sd
+    assert np.isfinite(level[log_sd < 10]).all()
+    assert np.ptp(level[np.isfinite(level)]) < 0.5

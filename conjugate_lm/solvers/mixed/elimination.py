@@ -11,6 +11,8 @@ from conjugate_lm.solvers.mixed.rows import Combination, Layout, Products
 
 # A pivot this small, against its column's square, is mostly rounding.
 _LEAST_PIVOT = 1e-13
+# A level's rounding is then multiplied into every other column.
+_LEAST_LEVEL_PIVOT = 1e-11
 _BATCHED_UP_TO = 64
 
 
@@ -197,7 +199,7 @@ def _invert(matrices: Array) -> Array:
     log_determinant, sizes = np.zeros(matrices.shape[2:]), np.einsum("ii...->i...", matrices).copy()
     for j in range(len(matrices)):
         pivot, column = matrices[j, j].copy(), matrices[:, j].copy()
-        log_determinant += np.log(np.where(pivot > _LEAST_PIVOT * sizes[j], pivot, np.nan))
+        log_determinant += np.log(np.where(pivot > _LEAST_LEVEL_PIVOT * sizes[j], pivot, np.nan))
         matrices[:, j], matrices[j, j], column[j] = 0.0, 1.0, 0.0
         matrices[j] /= pivot
         matrices -= column[:, None] * matrices[j]
