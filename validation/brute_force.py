@@ -108,12 +108,12 @@ def _student_points(mean: Array, shape: Array, rng: np.random.Generator) -> Arra
 def _errors(system: System, nodes: Nodes, weights: Array, summary: Array) -> Array:
     kept = weights > 1e-40
     nodes, weights, model, df = nodes.take(kept), weights[kept], system.model, system.df
-    sigma = nodes.mean[:, -1]
+    log_sigma = np.log(nodes.mean[:, -1])
     if system.sigma_is_far:
-        sigma = sigma * np.exp(-model.log_growth(model.values(nodes.points)))
+        log_sigma -= model.log_growth(model.values(nodes.points))
     count = len(model.hyperparameters) - bool(model.free_sigma)
     # Each row is a value at each point, times σ over its scale if that has finite df.
-    values = [*nodes.mean[:, system.p :].T[:count], sigma]
+    values = [*nodes.mean[:, system.p :].T[:count], np.exp(log_sigma)]
     dfs = [*np.where(system.scaled_by_sigma, df, np.inf)[:count], df]
     rows = [
         _of_coefficient(nodes.mean[:, j], np.sqrt(nodes.variance[:, j]), weights, df, summary[j])
@@ -122,6 +122,9 @@ def _errors(system: System, nodes: Nodes, weights: Array, summary: Array) -> Arr
     window = {1: 0.01, 2: 0.15}.get(nodes.points.shape[1], 0.4)
     for own, own_df, row in zip(values, dfs, summary[system.p :]):
         rows.append(_of_value(own, weights, own_df, row, window))
+    if system.sigma_is_far and np.isinf(df):
+        # The quantiles around its ends can lie beyond float64.
+        rows[-1][2:] = summary[-1, 2:] - np.exp(_ends(log_sigma, weights, window))
     return np.array(rows)
 
 
@@ -147,7 +150,11 @@ def _of_value(values: Array, weights: Array, df: float, stated: Array, window: f
     if np.isinf(df):
         mean = weights @ values
         sd = np.sqrt(weights @ (values - mean) ** 2)
-        return list(stated - [mean, sd, *_ends(values, weights, window)])
+        if values.min() > 0:
+            ends = np.exp(_ends(np.log(values), weights, window))
+        else:
+            ends = _ends(values, weights, window)
+        return list(stated - [mean, sd, *ends])
     squared = stats.invgamma(df / 2, scale=df / 2)
     mean = weights @ values * np.sqrt(df / 2) / special.poch(df / 2 - 0.5, 0.5)
     sd = np.sqrt(weights @ values**2 * squared.mean() - mean**2)

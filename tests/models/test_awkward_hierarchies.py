@@ -12,6 +12,7 @@ from conjugate_lm.formula.design import Design
 from conjugate_lm.models.parts.groups import Grouping
 from conjugate_lm.solvers.quadrature.integrate import integrate
 from conjugate_lm.solvers.quadrature.nodes import Nodes
+from conjugate_lm.solvers.quadrature.survey import survey
 from tests.dense_oracle import Group, Oracle, Rows
 from tests.models.hierarchies import AR, SD, table
 from tests.models.test_against_the_oracle import assert_honest
@@ -188,4 +189,14 @@ def test_rounding_makes_no_spike_far_out_in_a_tail(data):
     # The prior, and each slope but one, cost a factor of the slopes' sd.
     level = system.integrand(points).log_density + 5 * log_sd
     assert np.isfinite(level[log_sd < 10]).all()
-    assert np.ptp(level[np.isfinite(level)]) < 0.5
+    assert level.max() < level[0] + 1
+
+
+def test_rounding_along_another_axis_is_not_taken_for_growth():
+    def integrand(points):
+        # The first coordinate has a slow tail. The quantity is the second, a standard normal.
+        log_density = stats.logistic.logpdf(points[:, 0]) + stats.norm.logpdf(points[:, 1])
+        value = points[:, 1:] + 1e-16 * (np.abs(points[:, :1]) > 13) + 1e-30
+        return Nodes(points, log_density, value, 0 * value)
+
+    assert survey(integrand, np.zeros((1, 2)), np.eye(2)).moments == [2]

@@ -107,7 +107,8 @@ def survey(integrand: Integrand, starts: Array, directions: Array) -> Survey:
     near = integrand(mode.points + np.vstack([offsets, -offsets]))
     near = joined([mode, near.take(np.isfinite(near.log_density))])
     size = near.squares(mode.mean[0]).mean(axis=0)
-    moments = tails.moments(tails.nodes.squares(mode.mean[0]))
+    # Along a ray that leaves a quantity as it was, its square alone would be mere rounding.
+    moments = tails.moments(tails.nodes.squares(mode.mean[0]) + size)
     return Survey(mode, covariance, _distinct([highest, *peaks]), others, tails, size, moments)
 
 
