@@ -163,12 +163,10 @@ def test_mcmc_agrees_and_sees_what_the_identity_cannot(monkeypatch):
     shares = np.cumsum(heights * np.diff(edges))
     assert shares == pytest.approx(fit.marginal("sd(Intercept | h)").cdf(edges[1:]), abs=0.06)
 
-    def tilted(integral, *_):
-        rule = integral.rule
-        log_mass = rule.log_mass + rule.nodes.points[:, 0]
-        return integral._replace(rule=rule._replace(log_mass=log_mass))
+    def tilted(rule, *_):
+        return rule._replace(log_mass=rule.log_mass + rule.nodes.points[:, 0])
 
-    monkeypatch.setattr(*after(solution, "integrate", tilted))
+    monkeypatch.setattr(*after(Lattice, "grow", tilted))
     monkeypatch.setattr(sampler, "Sampler", lambda _: made[0])
     check = clm.cross_check(clm.lm("y ~ x + (1 | h)", PANEL), rng=0)
     assert "identity holds" in check.diagnosis

@@ -42,7 +42,7 @@ class Peak(NamedTuple):
 
 
 class Tails(NamedTuple):
-    """Pairs of nodes far out in heavy tails, the inner one first in each pair."""
+    """Two pairs of nodes far out in each heavy tail, the inner one first in each pair."""
 
     nodes: Nodes
 
@@ -54,8 +54,9 @@ class Tails(NamedTuple):
             growth = np.log(squares[1::2] / squares[::2]) / gaps[:, None]
         # A quantity that levels off keeps its moments, however slowly the tail falls.
         grows = growth > -_FLAT
-        diverges = [(grows & (fall[:, None] + growth * k / 2 > _FLAT)).any(axis=0) for k in (1, 2)]
-        return 2 - np.sum(diverges, axis=0)
+        diverges = np.array([grows & (fall[:, None] + growth * k / 2 > _FLAT) for k in (1, 2)])
+        # Rounding can fake that in one pair.
+        return 2 - (diverges[:, ::2] & diverges[:, 1::2]).any(axis=1).sum(axis=0)
 
 
 class Survey(NamedTuple):
@@ -153,7 +154,8 @@ def _tails(rays: list[Nodes], mode: Nodes) -> Tails:
             fall = np.diff(end.log_density)[0] / np.abs(direction).max()
             if fall > _FLAT / 4:
                 raise NoModeError(direction)
-            heavy += [end] if fall > -6 else []
+            inner = ray.take(slice(-4, -2)) if len(ray.points) > 5 else end
+            heavy += [inner, end] if fall > -6 else []
     return Tails(joined(heavy))
 
 
