@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
 from conjugate_lm.formula import syntax
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.models.integrated.solution import IntegratedSolution
@@ -32,9 +31,9 @@ def hierarchy_of(solution: IntegratedSolution, base: Problem) -> Hierarchy:
         x = design.X[:, predictors.positions[term.x.name][0]]
         blocks[f"s({term.x.name})"] = spline.bends(x, term.knots)
     unequal = {}
-    if terms.spread:
-        encoding, columns = _encoded(solution, terms.spread)
-        unequal = dict(zip(encoding.names[1:], columns.T[1:]))
+    if design.spread:
+        columns = design.spread.encode(design.frame, training=True)
+        unequal = dict(zip(design.spread.names[1:], columns.T[1:]))
     places, g = solution.system.places, None
     if isinstance(recipe, GPrior):
         g, base = recipe.g or len(base.y), replace(base, coef=CoefPrior.flat(base.X.shape[1]))
@@ -47,7 +46,7 @@ def hierarchy_of(solution: IntegratedSolution, base: Problem) -> Hierarchy:
     model = Hierarchy(
         base,
         [renamed.get(name, name) for name in predictors.names],
-        [_group_term(solution, term) for term in terms.groups],
+        [_group_term(solution, *each) for each in zip(terms.groups, design.effects)],
         blocks,
         ridge=isinstance(solution.prior, RidgePrior),
         unequal=unequal,
@@ -66,10 +65,12 @@ def hierarchy_of(solution: IntegratedSolution, base: Problem) -> Hierarchy:
     return model
 
 
-def _group_term(solution: IntegratedSolution, term: syntax.GroupTerm) -> GroupTerm:
+def _group_term(
+    solution: IntegratedSolution, term: syntax.GroupTerm, encoding: Encoding
+) -> GroupTerm:
     labels = next(g.labels for g in solution.model.groupings if g.by.key == term.by.key)
     index, _ = labels.codes(solution.design.frame)
-    encoding, Z = _encoded(solution, term.effects)
+    Z = encoding.encode(solution.design.frame, training=True)
     sources = _sources(encoding)
     return GroupTerm(labels.name, encoding.names, Z, index, labels.levels, term.correlated, sources)
 
@@ -89,10 +90,3 @@ def _source(term: syntax.Term, encoding: Encoding) -> Source:
         case (factor,) if factor.plain:
             return Source(positions, reads, "column")
     return Source(positions, reads, "other")
-
-
-def _encoded(solution: IntegratedSolution, terms: list[syntax.Term]) -> tuple[Encoding, Array]:
-    """Return the terms' encoding and columns, with transforms learnt from the first rows."""
-    encoding = Encoding(terms, solution.design.context)
-    encoding.learn(solution.design.frame)
-    return encoding, np.asarray(encoding.encode(solution.design.frame, training=True))
