@@ -8,8 +8,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from conjugate_lm.core.errors import InputError
 from conjugate_lm.formula import syntax
 from conjugate_lm.formula.encoding import Encoding

@@ -20,7 +20,7 @@ TOLERANCE = 1e-7
 _POINTS, _CANDIDATES = 24, 96
 _SLIGHT_LOSS, _SMALLEST = 1e-9, 1e-300
 _LEVELS_COMPARED = 3
-_FAR_OUT = (5, 6)  # In the integrator's coordinates, such as the log of an sd.
+_FAR_OUT = (5, 6, 6, 7)  # Two pairs, in the integrator's coordinates, such as the log of an sd.
 
 
 def identity(solution: IntegratedSolution, model: Hierarchy, rng: np.random.Generator) -> Identity:
@@ -151,7 +151,7 @@ def _testable_moments(solution: IntegratedSolution) -> np.ndarray:
     nodes = joined([system.nodes(batch, points[at]) for at, batch in system.batches(points)])
     with np.errstate(all="ignore"):
         # The first two moments of a fourth power are moments 4 and 8.
-        by_tails = Tails(nodes).moments((nodes.squares(found.mode.mean[0]) / found.size) ** 4)
+        by_tails = Tails(nodes).moments((nodes.squares(found.mode.mean[0]) / found.size + 1) ** 4)
     return np.minimum(by_tails, monte_carlo.testable_moments(system.df))
 
 
