@@ -15,10 +15,12 @@ from sklearn.mixture import GaussianMixture
 from conjugate_lm.core.inputs import Array
 from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.models.integrated.system import System
-from conjugate_lm.solvers.quadrature.nodes import Nodes, Weighted
+from conjugate_lm.solvers.quadrature.integrate import Integral
+from conjugate_lm.solvers.quadrature.nodes import Nodes
 
 _PARTICLES, _POINTS, _COMPONENTS, _DF = 3000, 2**12, 14, 5
 _SPACINGS = {1: 1e-4, 2: 0.06, 3: 0.26}
+_WINDOWS = {1: 0.01, 2: 0.2}  # In normal scores about an end.
 
 
 def errors(
@@ -30,7 +32,9 @@ def errors(
     """
     system, rule = solution.system, solution.integral.rule
     # The fit's own nodes only add to the particles, so that neither search's miss is shared.
-    particles = np.vstack([_tempered(system, rng), rule.nodes.points[_influential(rule, rng)]])
+    particles = np.vstack(
+        [_tempered(system, rng), rule.nodes.points[_influential(solution.integral, rng)]]
+    )
     centre, d = particles.mean(axis=0), particles.shape[1]
     root = np.linalg.cholesky(np.cov(particles.T).reshape(d, d))
     whitened = np.linalg.solve(root, (particles - centre).T).T
@@ -38,14 +42,17 @@ def errors(
         nodes = system.integrand(centre + white @ root.T)
         with np.errstate(all="ignore"):
             weights = special.softmax(nodes.log_density + log_volume)
-            replicate = _errors(system, nodes, weights, summary)
+            # A window's bias then shows in the spread of the replicates.
+            window = _WINDOWS.get(d, 0.45) * 3 ** -rng.random()
+            replicate = _errors(system, nodes, weights, summary, window)
         yield replicate
 
 
-def _influential(rule: Weighted, rng: np.random.Generator) -> np.ndarray:
+def _influential(integral: Integral, rng: np.random.Generator) -> np.ndarray:
     """Draw nodes by their share of each quantity's variance, which a minor mode can carry."""
+    rule = integral.rule
     shares = rule.weights[:, None] * rule.nodes.squares(rule.weights @ rule.nodes.mean)
-    shares = shares[:, shares.any(axis=0)]
+    shares = shares[:, shares.any(axis=0) & (integral.survey.moments == 2)]
     chances = (shares / shares.sum(axis=0)).mean(axis=1)
     return rng.choice(len(chances), _PARTICLES, p=chances)
 
@@ -105,7 +112,7 @@ def _student_points(mean: Array, shape: Array, rng: np.random.Generator) -> Arra
     return mean + radius * special.ndtri(uniform[:, 1:]) @ np.linalg.cholesky(shape).T
 
 
-def _errors(system: System, nodes: Nodes, weights: Array, summary: Array) -> Array:
+def _errors(system: System, nodes: Nodes, weights: Array, summary: Array, window: float) -> Array:
     kept = weights > 1e-40
     nodes, weights, model, df = nodes.take(kept), weights[kept], system.model, system.df
     log_sigma = np.log(nodes.mean[:, -1])
@@ -119,12 +126,15 @@ def _errors(system: System, nodes: Nodes, weights: Array, summary: Array) -> Arr
         _of_coefficient(nodes.mean[:, j], np.sqrt(nodes.variance[:, j]), weights, df, summary[j])
         for j in range(system.p)
     ]
-    window = {1: 0.01, 2: 0.15}.get(nodes.points.shape[1], 0.4)
     for own, own_df, row in zip(values, dfs, summary[system.p :]):
         rows.append(_of_value(own, weights, own_df, row, window))
-    if system.sigma_is_far and np.isinf(df):
-        # The quantiles around its ends can lie beyond float64.
-        rows[-1][2:] = summary[-1, 2:] - np.exp(_ends(log_sigma, weights, window))
+    if system.sigma_is_far:
+        # Its values can lie beyond float64, so its ends are found in logs.
+        scores, shares = special.roots_hermitenorm(9 if np.isfinite(df) else 1)
+        ratios = stats.gamma.ppf(special.ndtr(scores), df / 2) * 2 / df if len(scores) > 1 else [1]
+        logs = np.add.outer(log_sigma, -np.log(ratios) / 2).ravel()
+        ends = _ends(logs, np.outer(weights, shares / shares.sum()).ravel(), window)
+        rows[-1][2:] = summary[-1, 2:] - np.exp(ends)
     return np.array(rows)
 
 

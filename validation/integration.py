@@ -38,7 +38,12 @@ def run(models: int) -> Iterator[Outcome]:
         rng = np.random.default_rng([_SEED, number])
         case = awkward.draw(rng)
         with warnings.catch_warnings(action="ignore"):
-            found.append(each := compare(case.fit(), rng))
+            try:
+                fit = case.fit()
+            except ValueError as error:
+                yield Outcome(f"model {number}", "failed", f"{error} {case.description}")
+                continue
+            found.append(each := compare(fit, rng))
         if each.least > _ALLOWED * each.stated:
             detail = f"{each.figure} is off by {each.true:.1e}, stated {each.stated:.1e}"
             yield Outcome(f"model {number}", "failed", f"{detail}; {case.description}")

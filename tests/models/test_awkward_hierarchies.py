@@ -200,3 +200,11 @@ def test_rounding_along_another_axis_is_not_taken_for_growth():
         return Nodes(points, log_density, value, 0 * value)
 
     assert survey(integrand, np.zeros((1, 2)), np.eye(2)).moments == [2]
+
+
+def test_a_level_stretch_far_below_the_mode_is_no_reason_to_refuse():
+    def integrand(points):
+        return Nodes(points, np.logaddexp(-10 * points[:, 0] ** 2, -400), points, 0 * points)
+
+    integral = integrate(integrand, np.zeros((1, 1)), np.eye(1), lambda each: each)
+    assert integral.log_value == pytest.approx(np.log(np.pi / 10) / 2)

@@ -14,6 +14,8 @@ _LONGEST_STEP = 4.0
 # A tail falls by a whole number in log density for each unit, or it does not fall at all.
 _FLAT = -0.2
 _NEGLIGIBLE = 30.0
+# A tail this far down adds nothing within the range of float64, even if it stays level.
+_OUT_OF_SIGHT = 200.0
 # Two climbs that end within this many sds of each other found one mode.
 _SAME_MODE = 2.0
 
@@ -149,7 +151,7 @@ def _tails(rays: list[Nodes], mode: Nodes) -> Tails:
     for ray in rays:
         # The last node before rounding takes over is left out.
         end = ray.take(slice(-3, -1))
-        if len(ray.points) > 3:
+        if len(ray.points) > 3 and end.log_density[1] > mode.log_density[0] - _OUT_OF_SIGHT:
             direction = end.points[1] - end.points[0]
             fall = np.diff(end.log_density)[0] / np.abs(direction).max()
             if fall > _FLAT / 4:
