@@ -14,7 +14,7 @@ from conjugate_lm.models.integrated.solution import IntegratedSolution
 from validation import awkward, brute_force
 from validation.outcome import Outcome, judged
 
-_SEED = 2
+_SEED = 3
 _ALLOWED = 3
 _BATCH, _MOST_BATCHES = 6, 4
 # Brute force has errors of its own. It has decided once it is this many of them from the limit.

@@ -192,6 +192,18 @@ def test_rounding_makes_no_spike_far_out_in_a_tail(data):
     assert level.max() < level[0] + 1
 
 
+@pytest.mark.parametrize("prior", [None, {SD: stats.halfnorm(0, 1e5)}])
+def test_uncorrelated_slopes_on_years_are_found_with_known_errors(prior, rng):
+    """Neither sd alone explains anything, so the main mode lies off both axes."""
+    g, t = np.divmod(np.arange(20), 5)
+    data = pd.DataFrame({"g": g, "t": t + 2000, "y": 7 * rng.normal(size=4)[g] * (t - 2)})
+    fit = clm.lm("y ~ t + (t || g)", data, prior, sigma=1)
+    own = data[t == 3]["y"].to_numpy()
+    slopes = fit.marginal("t").mean() + fit.group_effects("g").xs("t", level="term")["mean"]
+    # Each slope has a standard error of 0.3, against a spread of about 7.
+    assert_allclose(slopes, own, atol=0.1)
+
+
 def test_rounding_along_another_axis_is_not_taken_for_growth():
     def integrand(points):
         # The first coordinate has a slow tail. The quantity is the second, a standard normal.

@@ -149,9 +149,11 @@ class Covariance(Part):
 
     def directions(self) -> Array:
         axes = super().directions()
-        if not self._triangle:
-            return axes
-        return np.vstack([axes, Triangle.DIAGONALS @ axes[self._triangle.positions]])
+        if self._triangle:
+            return np.vstack([axes, Triangle.DIAGONALS @ axes[self._triangle.positions]])
+        # Far from x = 0, slopes can only vary if the intercepts make up for them.
+        k = len(self.effects)
+        return np.vstack([axes, axes[:k].sum(axis=0)]) if k > 1 and not self._centred else axes
 
     def log_prior(self, values: Array) -> Array:
         total = super().log_prior(values)

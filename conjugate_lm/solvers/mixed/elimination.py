@@ -75,6 +75,10 @@ class Elimination:
         inner += np.eye(len(own))[:, :, None, None]
         log_determinant = _invert(inner).sum(axis=1)
         half = _times(factor, inner)
+        # Multiplying by the root and by its inverse loses this many digits.
+        sizes = np.sqrt(np.einsum("iinl->in", own))
+        lost = _times(np.abs(factor), np.abs(inverse))[..., 0] * sizes[:, None] / sizes
+        log_determinant[(lost * _LEAST_LEVEL_PIVOT > 1).any(axis=(0, 1))] = np.nan
         # Given everything else: a level's covariance, and the share of its own estimate it forgoes.
         self.covariance, shrinkage = _times(half, factor.swapaxes(0, 1)), _times(half, inverse)
         shrunk = _times(shrinkage, between)

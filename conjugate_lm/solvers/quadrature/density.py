@@ -87,7 +87,9 @@ def tabulate(
             if sizes[-1] < goal * unit / _STRETCH or sizes[-1] > 10 * sizes.min():
                 break
     best = int(sizes.argmin())
-    return tables[best + 1], errors[best]
+    # The nodes' steps can make a second plateau, and then either may be the right one.
+    apart = np.abs(np.array(ends[1:-2]) - ends[best + 1]) - 3 * np.array(errors)
+    return tables[best + 1], np.maximum(errors[best], apart.max(axis=0))
 
 
 def _table(grid: Array, log_pdf: Array, centre: float, unit: float) -> Table:

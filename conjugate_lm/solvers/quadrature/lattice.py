@@ -19,6 +19,7 @@ _STRETCH = 4.0
 _FURTHEST = 60.0
 _FIRST_RADIUS = 3.0
 _BASE = 2**15
+_TURNS = 200
 
 
 class Lattice:
@@ -30,10 +31,8 @@ class Lattice:
         self.d = len(self.sd)
         # Tails run along the axes, so the stretch comes after the correlations.
         correlation = found.covariance / np.outer(self.sd, self.sd)
-        # Askew to the axes, the nodes give a coordinate many values, and so resolve its quantiles.
-        askew = np.linalg.qr(np.sin(np.arange(1, self.d**2 + 1) ** 2).reshape(self.d, -1))[0]
-        turn = askew if self.d > 2 else np.eye(self.d)
-        self.basis = spacing / 2 * turn @ np.linalg.cholesky(correlation).T
+        axes = np.linalg.cholesky(correlation).T
+        self.basis = spacing / 2 * (_askew(axes) if self.d > 2 else axes)
 
     def place(self, sites: np.ndarray) -> tuple[Array, Array]:
         """Return the points, and the log of the volume that each stands for."""
@@ -86,6 +85,22 @@ class Lattice:
         nodes = joined([wave[1] for wave in waves]).take(usable)
         edge = (edge | cliff)[usable]
         return Weighted(nodes, log_mass[usable], sites[usable, 0] % 2, edge, lost)
+
+
+def _askew(axes: Array) -> Array:
+    """Turn unit columns so that the sites fall evenly along each, which resolves its quantiles.
+
+    Along one of the lattice's own waves they bunch up, in steps that pass for a density's shape.
+    """
+    d = len(axes)
+    waves = np.indices([7] * d).reshape(d, -1).T - 3
+    lengths = (waves**2).sum(axis=1)
+    is_wave = (lengths % 2 == 0) & (lengths > 0) & (lengths <= 14)
+    turns = np.linalg.qr(np.sin(np.arange(_TURNS * d * d) ** 2).reshape(-1, d, d))[0]
+    along = (waves[is_wave] @ turns @ axes) ** 2
+    # A wave matters less the further it points from an axis, and the shorter it is.
+    distances = 40 * (lengths[is_wave, None] - along) + along
+    return turns[distances.min(axis=(1, 2)).argmax()] @ axes
 
 
 def _keys(sites: np.ndarray) -> np.ndarray:
