@@ -220,3 +220,13 @@ def test_a_level_stretch_far_below_the_mode_is_no_reason_to_refuse():
 
     integral = integrate(integrand, np.zeros((1, 1)), np.eye(1), lambda each: each)
     assert integral.log_value == pytest.approx(np.log(np.pi / 10) / 2)
+
+
+def test_a_stated_sigma_far_from_the_data(data):
+    data, prior = data.assign(x=data["x"] + 10), {"sigma": stats.lognorm(1)}
+    fit = clm.lm("y ~ x", data, prior, errors=clm.errors.unequal("x"))
+    rows = Rows(fit.X, unequal={"x": data["x"]})
+    # The posterior is a thin diagonal ridge, for which the oracle's axes need a fine step.
+    assert_honest(fit, Oracle(rows, data["y"], names=fit.names, priors=prior, step=0.06))
+    drawn = np.sqrt(fit.posterior.sample(4000, rng=0).sigma2)
+    assert drawn.mean() == pytest.approx(fit.marginal("sigma").mean(), abs=4 * drawn.std() / 63)

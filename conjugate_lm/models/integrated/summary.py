@@ -50,6 +50,8 @@ def _summary(system: System, integral: Integral) -> Summary:
     for each, own, df, finite in zip(model.hyperparameters, values, dfs, moments):
         if each.name != "sigma" or each.stated:
             mean, sd = _moments(own, rule.weights, df, finite, each.range.lower)
+            if each.name == "sigma" and system.sigma_is_far:
+                own = model.values(rule.nodes.points)[:, -1]
             at = each.range.coordinate_within(own)
             rows[each.name] = Interpolated.of(at, integral, each.range, df, mean, sd)
     if not (model.noise.known_sd or model.states_sigma):

@@ -132,6 +132,8 @@ class System(Arrangement):
         with np.errstate(all="ignore"):
             mean, variance = batch.solved.project_dense(self.coefficient_rows)
             rows = np.column_stack([batch.reported, batch.scale * self.to_zero(batch.values)])
+            if self.sigma_is_far and self.model.free_sigma:
+                rows[:, -2] = batch.scale
             spread = (rows * np.append(self.scaled_by_sigma, True)) ** 2 / (2 * self.df)
             spread[:, :-1] += np.square([each.least_sd for each in self.model.hyperparameters])
             mean, variance = (
@@ -146,7 +148,7 @@ class System(Arrangement):
     def sigma_is_far(self) -> bool:
         """Whether σ at zero is so far an extrapolation that the nodes cannot give its moments."""
         model = self.model
-        if not model.unequal or model.noise.known_sd or model.states_sigma:
+        if not model.unequal or model.noise.known_sd:
             return False
         # The information about the coefficients of log σ is about 2 UᵀU.
         growth = model.unequal.log_growth(np.eye(self.spread.shape[1]))
