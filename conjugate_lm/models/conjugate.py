@@ -24,11 +24,10 @@ from conjugate_lm.models.solution import (
 
 
 class Origin(NamedTuple):
-    """How the prior was stated: its name, its recipe if any, and the rows the recipe saw."""
+    """How the prior was stated: its name, and its recipe if any."""
 
     title: str
     recipe: Recipe | None
-    design: Design
 
 
 class BeliefPredictor(Predictor):
@@ -131,7 +130,7 @@ def belief_marginal(belief: Belief, row: int) -> Marginals | None:
 def from_recipe(design: Design, recipe: Recipe, sigma: float | None) -> tuple[Belief, Origin]:
     """Return the belief that a recipe gives for a design."""
     prior = _named(recipe.belief(design, sigma), design.predictors.names)
-    return prior, Origin(recipe.title(design), recipe, design)
+    return prior, Origin(recipe.title(design), recipe)
 
 
 def from_belief(
@@ -144,7 +143,7 @@ def from_belief(
             f"sigma={sigma:g} contradicts the prior, {belief!r}. Leave sigma out, "
             "or give a NormalKnownVariance with that sigma."
         )
-    return prior, Origin(title, None, design)
+    return prior, Origin(title, None)
 
 
 def require_conjugate(solution: Solution, wanted: str) -> ConjugateSolution:

@@ -40,7 +40,6 @@ class IntegratedSolution(Predictor):
     """A `Solution` whose posterior is a mixture over nodes.
 
     `prior` is a belief for the coefficients and σ, or what was stated if that is no belief.
-    The default priors took their scales from the design in `origin`.
     """
 
     def __init__(self, design: Design, model: Model, prior: Any, origin: Origin) -> None:

@@ -39,7 +39,7 @@ def under_ridge(design: Design, sigma: float | None) -> IntegratedSolution:
     """Solve with standardised slopes that share an sd."""
     intercept = np.arange(design.matrix.shape[1]) == 0
     model = Model.of(design, CoefficientPrior.flat_in(intercept), _noise(sigma), ridge=True)
-    return IntegratedSolution(design, model, RidgePrior(), Origin("ridge prior", None, design))
+    return IntegratedSolution(design, model, RidgePrior(), Origin("ridge prior", None))
 
 
 def under_distributions(design: Design, given: Mapping[str, Any], sigma: float | None) -> Solution:
@@ -52,7 +52,7 @@ def under_distributions(design: Design, given: Mapping[str, Any], sigma: float |
         # Normal priors beside a known σ are conjugate.
         pairs = {name: (prior.mean(), prior.std()) for name, prior in stated.items()}
         return ConjugateSolution(design, *from_recipe(design, NormalPrior(pairs, None), sigma))
-    return IntegratedSolution(design, model, stated, Origin("stated priors", None, design))
+    return IntegratedSolution(design, model, stated, Origin("stated priors", None))
 
 
 def _noise(sigma: float | None) -> Noise:
