@@ -64,10 +64,10 @@ def compare(fit: clm.Fit, rng: np.random.Generator) -> Comparison:
     assert isinstance(solution, IntegratedSolution)
     units, limit = _units(summary, solution), _ALLOWED * fit.integration_error
     replicates, errors = brute_force.errors(solution, summary.to_numpy(), rng), []
+    sd, floor = summary["sd"].to_numpy(), _least_sds(summary)
     for _ in range(_MOST_BATCHES):
         with np.errstate(invalid="ignore"):
             for each in itertools.islice(replicates, _BATCH):
-                sd, floor = summary["sd"].to_numpy(), _least_sds(summary)
                 each[:, 1] = np.hypot(sd, floor) - np.hypot(sd - each[:, 1], floor)
                 errors.append(each / units)
         kept = np.where(np.isfinite(units), errors, 0.0)

@@ -12,7 +12,6 @@ from conjugate_lm.fitting import tables
 from conjugate_lm.models.integrated.density import Point, point_at, rounding_at
 from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.reference.hierarchical.statement import Hierarchy, Parameters
-from conjugate_lm.solvers.quadrature.nodes import joined
 from conjugate_lm.solvers.quadrature.survey import Tails
 
 # Looser than for a closed form: the engine squares its columns, and a Jacobian is numerical.
@@ -147,8 +146,7 @@ def _testable_moments(solution: IntegratedSolution) -> np.ndarray:
     # The survey keeps only tails that threaten a variance, so look again.
     directions = system.start()[1]
     steps = [far * way for way in (*directions, *-directions) for far in _FAR_OUT]
-    points = found.mode.points + np.array(steps)
-    nodes = joined([system.nodes(batch, points[at]) for at, batch in system.batches(points)])
+    nodes = system.integrand(found.mode.points + np.array(steps))
     with np.errstate(all="ignore"):
         # The first two moments of a fourth power are moments 4 and 8.
         by_tails = Tails(nodes).moments((nodes.squares(found.mode.mean[0]) / found.size + 1) ** 4)

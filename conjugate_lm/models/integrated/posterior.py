@@ -32,7 +32,8 @@ class IntegratedPosterior:
     """What ``fit.posterior`` is for a model with hyperparameters."""
 
     def __init__(self, _system: System, _summary: Summary) -> None:
-        self._system, self._integral, self._parameters = _system, *_summary[:2]
+        self._system = _system
+        self._integral, self._parameters = _summary.integral, _summary.parameters
 
     @property
     def p(self) -> int:
@@ -48,7 +49,7 @@ class IntegratedPosterior:
     def linear(self, A: ArrayLike) -> Marginals:
         """Return the distribution of each row of `A`, of shape (m, p), times the coefficients."""
         A = inputs.finite_array("A", inputs.design(A, self.p, "A"))
-        system, (rule, found, *_) = self._system, self._integral
+        system, rule, found = self._system, self._integral.rule, self._integral.survey
         if np.isin(A, [0, 1]).all() and (A.sum(axis=1) == 1).all():
             # The coefficients themselves were kept.
             at = A.argmax(axis=1)
@@ -78,7 +79,7 @@ class IntegratedPosterior:
 
     def covariance(self) -> Array:
         """Return the covariance of the coefficients, of shape (p, p)."""
-        system, (rule, found, *_) = self._system, self._integral
+        system, rule, found = self._system, self._integral.rule, self._integral.survey
         weights, offsets = rule.weights, rule.nodes.mean[:, : self.p] - self.mu
         within = np.zeros((self.p, self.p))
         for at, batch in system.batches(rule.nodes.points, self.p**2):

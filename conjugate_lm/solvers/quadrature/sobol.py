@@ -36,12 +36,12 @@ class Mixture(NamedTuple):
         wide = _STRETCH * np.sinh(special.ndtri(uniform[:, 1:]) / _STRETCH)
         return self.centres[chosen] + np.einsum("nij,nj->ni", self.roots[chosen], wide)
 
-    def log_densities(self, points: Array, stretch: float = _STRETCH) -> Array:
+    def log_densities(self, points: Array) -> Array:
         """Return each shape's share of the density, of shape (K, nodes)."""
         each = []
         for share, centre, root in zip(*self):
-            wide = (points - centre) @ np.linalg.inv(root).T / stretch
-            squares = (stretch * np.arcsinh(wide)) ** 2 + np.log1p(wide**2) + np.log(2 * np.pi)
+            wide = (points - centre) @ np.linalg.inv(root).T / _STRETCH
+            squares = (_STRETCH * np.arcsinh(wide)) ** 2 + np.log1p(wide**2) + np.log(2 * np.pi)
             each.append(np.log(share) - np.log(root.diagonal()).sum() - squares.sum(axis=1) / 2)
         return np.array(each)
 
