@@ -1,15 +1,10 @@
 from . import datasets as datasets
 from . import linear_models as linear_models
-from .checks.conditionals import check_conditionals as check_conditionals
-from .checks.conjugacy import check_conjugacy as check_conjugacy
+from .beliefs.known_variance import NormalKnownVariance as NormalKnownVariance
+from .beliefs.stats import SufficientStats as SufficientStats
+from .beliefs.unknown_variance import NormalInverseGamma as NormalInverseGamma
 from .checks.cross_check import cross_check as cross_check
 from .checks.subjects import to_pymc as to_pymc
-from .checks.verify import verify as verify
-from .core.files import load as load
-from .core.files import save as save
-from .core.known_variance import NormalKnownVariance as NormalKnownVariance
-from .core.stats import SufficientStats as SufficientStats
-from .core.unknown_variance import NormalInverseGamma as NormalInverseGamma
 from .criticism.comparison import bayes_factor as bayes_factor
 from .criticism.comparison import compare as compare
 from .criticism.diagnostics import diagnose as diagnose
@@ -24,9 +19,14 @@ from .effects.anova import anova as anova
 from .effects.marginal import means as means
 from .effects.marginal import slopes as slopes
 from .fitting.averaging import average as average
-from .fitting.export import to_arviz as to_arviz
 from .fitting.fit import Fit as Fit
 from .fitting.lm import lm as lm
+from .grading.claims.conditionals import check_conditionals as check_conditionals
+from .grading.claims.conjugacy import check_conjugacy as check_conjugacy
+from .grading.verify import verify as verify
+from .io.export import to_arviz as to_arviz
+from .io.files import load as load
+from .io.files import save as save
 from .models import errors as errors
 from .models import priors as priors
 

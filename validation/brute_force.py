@@ -12,11 +12,11 @@ from scipy import special, stats
 from scipy.stats import qmc
 from sklearn.mixture import GaussianMixture
 
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.models.integrated.solution import IntegratedSolution
-from conjugate_lm.models.integrated.system import System
-from conjugate_lm.solvers.quadrature.integrate import Integral
-from conjugate_lm.solvers.quadrature.nodes import Nodes
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
+from conjugate_lm.engines.integrated.system import System
+from conjugate_lm.engines.quadrature.integrate import Integral
+from conjugate_lm.engines.quadrature.nodes import Nodes
 
 _PARTICLES, _POINTS, _COMPONENTS, _DF = 3000, 2**12, 14, 5
 _SPACINGS = {1: 1e-4, 2: 0.06, 3: 0.26}

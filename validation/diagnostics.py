@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import signal, stats
 
 import conjugate_lm as clm
-from conjugate_lm._presentation import progress_bar
+from conjugate_lm.base.presentation import progress_bar
 from validation.outcome import Outcome, judged
 
 SIZES, FAULTS = (20, 100, 1000), ("curvature", "spread", "tails", "serial")

@@ -11,7 +11,7 @@ from scipy import stats
 import conjugate_lm as clm
 from conjugate_lm.checks.monte_carlo import FALSE_ALARM_RATE
 from conjugate_lm.checks.report import FAILED, INCONCLUSIVE
-from conjugate_lm.checks.verify import Verification
+from conjugate_lm.grading.verdict import Verification
 from validation.mutants import Mutant, mutants
 from validation.outcome import Outcome, judged
 from validation.samplers import Sampler, autoregressive, gibbs

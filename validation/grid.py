@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import conjugate_lm as clm
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
 from validation.outcome import Outcome
 
 Case = tuple[str, dict[str, Any]]

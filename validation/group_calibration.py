@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 import conjugate_lm as clm
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fitted import solution_of
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 from validation.calibration import assess
 from validation.grid import MU, V
 from validation.outcome import Outcome

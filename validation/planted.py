@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
 
 # Each mistake, with words that a diagnosis of it must contain.
 MISTAKES = {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import signal, special
 
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
 from validation.submissions import textbook
 
 Sampler = Callable[..., dict[str, Array]]

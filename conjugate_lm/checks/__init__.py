@@ -1,1 +1,1 @@
-"""Checks of closed forms against PyMC."""
+"""Our own results against the PyMC reference."""

@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from conjugate_lm._presentation import Block, progress_bar
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base.presentation import Block, progress_bar
+from conjugate_lm.beliefs.belief import Belief, state_of
 from conjugate_lm.checks import integrated, monte_carlo
 from conjugate_lm.checks.identity import Identity, LogJoint, regression_identity
 from conjugate_lm.checks.report import FAILED, INCONCLUSIVE, PASSED, Report, worst
 from conjugate_lm.checks.subjects import IntegratedSubject, Subject, as_subject
-from conjugate_lm.core import inputs
-from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, Seed
-from conjugate_lm.fitting import arviz_compat
+from conjugate_lm.io import arviz_compat
 from conjugate_lm.reference.quiet import quietly
 
 _ROWS_SHOWN = 5
 
 
-class _Run(NamedTuple):
+class _Sampling(NamedTuple):
     """How much MCMC to run. `begin` announces each stage."""
 
     draws: int
@@ -135,7 +135,7 @@ def cross_check(
             bar.update()
             bar.set_description_str(stage)
 
-        run = _Run(draws, chains, begin) if mcmc else None
+        run = _Sampling(draws, chains, begin) if mcmc else None
         if isinstance(checked, Subject):
             return _check_conjugate(checked, run, rng)
         return _check_integrated(checked, run, rng)
@@ -153,7 +153,9 @@ def _with_posterior(subject: Subject, posterior: Belief | None) -> Subject:
     return subject
 
 
-def _check_conjugate(subject: Subject, run: _Run | None, rng: np.random.Generator) -> CrossCheck:
+def _check_conjugate(
+    subject: Subject, run: _Sampling | None, rng: np.random.Generator
+) -> CrossCheck:
     from conjugate_lm.reference import compiled
 
     identity = regression_identity(compiled.log_joint, subject.problem, subject.posterior, rng)
@@ -173,7 +175,7 @@ def _check_conjugate(subject: Subject, run: _Run | None, rng: np.random.Generato
 
 
 def _check_integrated(
-    subject: IntegratedSubject, run: _Run | None, rng: np.random.Generator
+    subject: IntegratedSubject, run: _Sampling | None, rng: np.random.Generator
 ) -> CrossCheck:
     from conjugate_lm.reference.hierarchical import sampler
 

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.formula import syntax
 from conjugate_lm.formula.encoding import Encoding
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.models.recipes import GPrior, RidgePrior
 from conjugate_lm.reference.hierarchical import spline
-from conjugate_lm.reference.hierarchical.statement import GroupTerm, Hierarchy, Source
+from conjugate_lm.reference.hierarchical.statement import GroupEffects, Hierarchy, Source
 from conjugate_lm.reference.problem import CoefPrior, Problem
 
 _MOST_ENTRIES = 20_000_000  # Of the rows × effects matrix from which the g-prior is worked out.
@@ -65,12 +65,14 @@ def hierarchy_of(solution: IntegratedSolution, base: Problem) -> Hierarchy:
 
 def _group_term(
     solution: IntegratedSolution, term: syntax.GroupTerm, encoding: Encoding
-) -> GroupTerm:
+) -> GroupEffects:
     labels = next(g.labels for g in solution.model.groupings if g.by.key == term.by.key)
     index, _ = labels.codes(solution.design.frame)
     Z = encoding.encode(solution.design.frame, training=True)
     sources = _sources(encoding)
-    return GroupTerm(labels.name, encoding.names, Z, index, labels.levels, term.correlated, sources)
+    return GroupEffects(
+        labels.name, encoding.names, Z, index, labels.levels, term.correlated, sources
+    )
 
 
 def _sources(encoding: Encoding) -> list[Source]:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.belief import Belief, state_of
 from conjugate_lm.checks.report import FAILED, INCONCLUSIVE, PASSED
-from conjugate_lm.core import frozen
-from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.distributions import scipy_classes
 from conjugate_lm.reference.problem import NoisePrior, Problem
 
 LogJoint = Callable[[Problem, Array, Array], Array]
@@ -75,7 +75,7 @@ def regression_identity(
     noise = state_of(posterior).noise
     if noise.known_sd is None:
         # With very heavy tails the outer quantiles overflow, so they are held to a wide range.
-        variance, log_odds = frozen.inverse_gamma(*noise), np.linspace(-9, 9, _POINTS)
+        variance, log_odds = scipy_classes.inverse_gamma(*noise), np.linspace(-9, 9, _POINTS)
         sigma2 = variance.ppf(1 / (1 + np.exp(log_odds))).clip(max=1e12 * noise.scale**2)
         claimed = variance.logpdf(sigma2)
     else:

@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.checks import monte_carlo
 from conjugate_lm.checks.identity import TOO_BLURRED, Identity, judge, nudged
 from conjugate_lm.checks.report import FAILED, PASSED
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.posterior import Marginals
+from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.engines.integrated.density import Point, point_at, rounding_at
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
+from conjugate_lm.engines.quadrature.survey import Tails
 from conjugate_lm.fitting import tables
-from conjugate_lm.models.integrated.density import Point, point_at, rounding_at
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.reference.hierarchical.statement import Hierarchy, Parameters
-from conjugate_lm.solvers.quadrature.survey import Tails
 
 # Looser than for a closed form: the engine squares its columns, and a Jacobian is numerical.
 TOLERANCE = 1e-7

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.posterior import Marginals
-from conjugate_lm.fitting import arviz_compat, tables
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.belief import Belief, state_of
+from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.fitting import tables
+from conjugate_lm.io import arviz_compat
 
 FALSE_ALARM_RATE = 1e-3
 MOST_RHAT, LEAST_ESS = 1.01, 400

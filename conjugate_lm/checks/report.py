@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from conjugate_lm._presentation import Displayed
+from conjugate_lm.base.presentation import Displayed
 
 PASSED, FAILED, INCONCLUSIVE = "passed", "failed", "inconclusive"
 

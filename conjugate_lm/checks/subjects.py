@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.belief import Belief, state_of
 from conjugate_lm.checks.hierarchy import hierarchy_of
-from conjugate_lm.core import inputs
-from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.engines.conjugate.solution import ConjugateSolution, require_conjugate
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.fitted import Fitted, design_of, solution_of
 from conjugate_lm.models import recipes
-from conjugate_lm.models.conjugate import ConjugateSolution, require_conjugate
 from conjugate_lm.models.earlier import PowerPrior
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.reference.earlier import power_prior
 from conjugate_lm.reference.hierarchical.statement import Hierarchy
 from conjugate_lm.reference.problem import CoefPrior, NoisePrior, Problem

@@ -5,7 +5,7 @@ from argparse import Namespace
 import pandas as pd
 
 from conjugate_lm import datasets
-from conjugate_lm._presentation import as_text
+from conjugate_lm.base.presentation import as_text
 from conjugate_lm.checks.cross_check import cross_check
 from conjugate_lm.fitting.lm import lm
 

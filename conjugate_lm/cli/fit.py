@@ -7,11 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from conjugate_lm._presentation import as_text
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import count, tail_probability
+from conjugate_lm.base.presentation import as_text, printable
+from conjugate_lm.base.writing import write_atomically
 from conjugate_lm.checks.cross_check import CrossCheck, cross_check
-from conjugate_lm.cli import files, flags, hints, means, sheets, workbooks
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import count, tail_probability
+from conjugate_lm.cli import flags, means
+from conjugate_lm.cli.reading import hints, sheets, workbooks
 from conjugate_lm.effects.estimates import Estimates, blocks
 from conjugate_lm.fitting.fit import Fit, heading
 from conjugate_lm.fitting.fitted import design_of
@@ -63,7 +65,11 @@ def run(options: Namespace) -> int:
         from conjugate_lm.display.report import report
 
         page = report(fit, predictions, check, seed, options.scale, prob, estimates)
-        files.write_page(options.report, page)
+        try:
+            write_atomically(options.report, printable(page).encode())
+        except OSError as error:
+            cause = f"--report {options.report} cannot be written: {error.strerror}."
+            raise InputError(cause) from None
     return 0 if check is None or check.passed else 1
 
 

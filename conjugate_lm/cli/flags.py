@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from conjugate_lm._presentation import as_text
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.presentation import as_text
 from conjugate_lm.criticism.diagnostics import diagnose
 from conjugate_lm.fitting.fit import Fit
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from conjugate_lm._presentation import Block, Displayed, NotedTable, format_number
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, listing
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base.presentation import Block, Displayed, NotedTable, format_number
 from conjugate_lm.criticism.leave_one_out import loo
 from conjugate_lm.fitting.fit import Fit, require_fit
 from conjugate_lm.fitting.fitted import design_of, solution_of

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from conjugate_lm._presentation import Block, Displayed
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.base.presentation import Block, Displayed
 from conjugate_lm.criticism.adequacy import curvature, serial, spread, tails
-from conjugate_lm.criticism.adequacy.evidence import Evidence, Finding
+from conjugate_lm.criticism.adequacy.scores import Finding, Scores
 from conjugate_lm.criticism.adequacy.sequence import Sequence, sequence_of
 from conjugate_lm.fitting.fit import Fit, require_fit
 from conjugate_lm.fitting.fitted import design_of
@@ -59,7 +59,7 @@ class Examination(NamedTuple):
     """The diagnostics, with the rows behind them that the pictures need."""
 
     diagnostics: Diagnostics
-    evidence: Evidence
+    evidence: Scores
     sequence: Sequence
     findings: dict[str, Finding]
 
@@ -94,7 +94,7 @@ def diagnose(fit: Fit, order: Any = None) -> Diagnostics:
 
 def examine(fit: Fit, order: Any) -> Examination:
     """Run the four checks."""
-    sequence, evidence = sequence_of(design_of(require_fit(fit)), order), Evidence(fit)
+    sequence, evidence = sequence_of(design_of(require_fit(fit)), order), Scores(fit)
     findings = _of_two_values(evidence.design.y) or {
         "curvature": curvature.check(evidence),
         "spread": spread.check(evidence),

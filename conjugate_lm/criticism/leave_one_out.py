@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from conjugate_lm._presentation import Block, Displayed, format_number, progress_bar
-from conjugate_lm.core.errors import InputError, warn
-from conjugate_lm.core.inputs import listing
+from conjugate_lm.base.errors import InputError, warn
+from conjugate_lm.base.inputs import listing
+from conjugate_lm.base.presentation import Block, Displayed, format_number, progress_bar
 from conjugate_lm.fitting.fit import Fit, require_fit
 from conjugate_lm.fitting.fitted import design_of, solution_of
 from conjugate_lm.formula.design import Design

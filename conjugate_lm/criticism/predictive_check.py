@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm._presentation import Block, Displayed, format_number, progress_bar
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, Seed, read_only
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, Seed, read_only
+from conjugate_lm.base.presentation import Block, Displayed, format_number, progress_bar
 from conjugate_lm.fitting.fitted import Fitted, design_of, require_stage, solution_of
 from conjugate_lm.models.solution import Replicates
 

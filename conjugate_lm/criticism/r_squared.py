@@ -3,18 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from conjugate_lm._presentation import progress_bar
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, Seed
-from conjugate_lm.core.stats import SufficientStats, totals_of
-from conjugate_lm.criticism.adequacy.evidence import is_meta_analysis
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base.presentation import progress_bar
+from conjugate_lm.beliefs.stats import SufficientStats, totals_of
+from conjugate_lm.criticism.adequacy.scores import is_meta_analysis
+from conjugate_lm.engines.conjugate.solution import ConjugateSolution
+from conjugate_lm.engines.integrated import simulation
+from conjugate_lm.engines.integrated.predictands import Predictands
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fitted import Fitted, design_of, solution_of
 from conjugate_lm.formula.design import Design, NewRows
-from conjugate_lm.models.conjugate import ConjugateSolution
-from conjugate_lm.models.integrated import simulation
-from conjugate_lm.models.integrated.solution import IntegratedSolution
-from conjugate_lm.models.integrated.targets import Targets
 from conjugate_lm.models.solution import Solution
 
 _DRAWS, _BATCH_VALUES = 4000, 1_000_000
@@ -97,11 +97,13 @@ def _without_studies(
 ) -> tuple[Array, Array]:
     """Draw lines with no group effects, and each row's variance about them."""
     system = solution.system
-    targets = Targets.of(system, rows, True)
-    own = targets.rows
-    targets = targets._replace(rows=own._replace(leading=0 * own.leading, crossed=0 * own.crossed))
-    sample = simulation.from_posterior(system, solution.integral.rule, size, targets, rng)
-    variance = simulation.with_noise(sample, targets, rng).sd ** 2
+    predictands = Predictands.of(system, rows, True)
+    own = predictands.rows
+    predictands = predictands._replace(
+        rows=own._replace(leading=0 * own.leading, crossed=0 * own.crossed)
+    )
+    sample = simulation.from_posterior(system, solution.integral.rule, size, predictands, rng)
+    variance = simulation.with_noise(sample, predictands, rng).sd ** 2
     for grouping in system.model.groupings:
         effects = grouping.centred_columns(rows.frame, True) @ grouping.root(
             sample.values[grouping]

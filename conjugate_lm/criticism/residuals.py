@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.student import StudentT, standard_ppf
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.distributions.student import StudentT, standard_ppf
+from conjugate_lm.engines.conjugate.downdate import prediction_errors
+from conjugate_lm.engines.conjugate.solution import require_conjugate
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fit import Fit, require_fit
 from conjugate_lm.fitting.fitted import design_of, solution_of
-from conjugate_lm.models.conjugate import require_conjugate
-from conjugate_lm.models.downdate import prediction_errors
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.models.solution import HeldOut
 
 # A probability nearer than this to 1 has too few digits left to give a quantile.

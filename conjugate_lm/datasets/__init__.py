@@ -4,7 +4,7 @@ from importlib.resources import files as _files
 
 import pandas as pd
 
-from conjugate_lm.core import inputs as _inputs
+from conjugate_lm.base import inputs as _inputs
 
 __all__ = ["credit", "load", "names"]
 

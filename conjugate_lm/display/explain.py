@@ -2,16 +2,16 @@
 
 from numpy.typing import ArrayLike
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.beliefs.belief import Belief, state_of
 from conjugate_lm.display import explain_conjugate, explain_mixture
 from conjugate_lm.display.explain_conjugate import Case
 from conjugate_lm.display.typeset import Line, as_latex, as_plain
+from conjugate_lm.engines.conjugate.solution import require_conjugate
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.fitted import solution_of
-from conjugate_lm.models.conjugate import require_conjugate
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 
 
 class Derivation:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.core.belief import state_of
-from conjugate_lm.core.inputs import Array, listing
-from conjugate_lm.core.noise import UnknownNoise
+from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.beliefs.belief import state_of
+from conjugate_lm.beliefs.noise import UnknownNoise
 from conjugate_lm.display.typeset import Line, as_latex
 
 Steps = Iterator[str | Line]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.core.inputs import Array, listing
+from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.display.typeset import Line, as_latex
-from conjugate_lm.models.integrated.model import Model
-from conjugate_lm.models.integrated.solution import IntegratedSolution
+from conjugate_lm.engines.integrated.model import Model
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.models.parts.part import Flat, HalfCauchy, SymmetricBeta
 from conjugate_lm.models.parts.serial import PositiveHalf
 from conjugate_lm.models.parts.sigma import RootOf

@@ -11,9 +11,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from conjugate_lm._presentation import as_html
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.presentation import as_html
 from conjugate_lm.checks.cross_check import CrossCheck
-from conjugate_lm.core.errors import InputError
 from conjugate_lm.criticism.diagnostics import diagnose
 from conjugate_lm.criticism.leave_one_out import loo
 from conjugate_lm.criticism.predictive_check import ppc

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, stats
 
-from conjugate_lm.core.errors import InputError, warn
-from conjugate_lm.core.inputs import Array, listing
-from conjugate_lm.core.rank import find_dependence
-from conjugate_lm.core.triangular import triangularise
+from conjugate_lm.base.errors import InputError, warn
+from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.effects.contour import inverse_roots, outside_contour
+from conjugate_lm.engines.conjugate.solution import ConjugateSolution, require_conjugate
+from conjugate_lm.engines.integrated.posterior import joint_components
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fit import Fit, require_fit
 from conjugate_lm.fitting.fitted import design_of, solution_of
 from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.syntax import Term
-from conjugate_lm.models.conjugate import ConjugateSolution, require_conjugate
-from conjugate_lm.models.integrated.posterior import joint_components
-from conjugate_lm.models.integrated.solution import IntegratedSolution
+from conjugate_lm.formula.terms import Term
+from conjugate_lm.linalg.rank import find_dependence
+from conjugate_lm.linalg.triangular import triangularise
 
 # Takes orthonormal columns in the space where the posterior is white. Returns F and p_contour.
 Test = Callable[[Array], tuple[float, float]]

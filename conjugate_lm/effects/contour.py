@@ -10,8 +10,8 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from conjugate_lm.core.frozen import log_density
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.distributions.scipy_classes import log_density
 
 _RAYS, _FEWEST_ROTATIONS, _ROUNDS, _NODES = 128, 8, 32, 64
 _AIM, _MOST_STANDARD_ERROR = 0.001, 0.003

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
 
 Columns = Callable[[pd.DataFrame], Array]
 

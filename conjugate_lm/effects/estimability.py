@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.belief import Belief, state_of
+from conjugate_lm.engines.conjugate.solution import ConjugateSolution
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fitted import Fitted, solution_of
 from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.grid import Grid
-from conjugate_lm.models.conjugate import ConjugateSolution
 from conjugate_lm.models.earlier import PowerPrior
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 
 
 def estimable(fit: Fitted, grid: Grid, rows: Array, wanted: str) -> Array:

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm._presentation import Block, Displayed
-from conjugate_lm.core.belief import unfrozen
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.freezing import freeze
-from conjugate_lm.core.frozen import Frozen
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.posterior import Marginals
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.base.presentation import Block, Displayed
+from conjugate_lm.beliefs.belief import unfrozen
+from conjugate_lm.distributions.freezing import freeze
+from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.distributions.scipy_classes import Frozen
+from conjugate_lm.engines.integrated.posterior import linear_with_smooths
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting import tables
 from conjugate_lm.formula.grid import MAX_CELLS, label
-from conjugate_lm.models.integrated.posterior import linear_with_smooths
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.models.solution import Solution
 
 

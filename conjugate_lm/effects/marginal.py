@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.effects.derivative import derivative
 from conjugate_lm.effects.estimability import estimable
 from conjugate_lm.effects.estimates import Estimates
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fitted import Fitted, design_of, solution_of
 from conjugate_lm.formula.contrasts import find_name
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.formula.grid import Grid, require_variable, stated_values
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.models.parts.smooth import Smooth
 
 Names = str | Sequence[str] | None

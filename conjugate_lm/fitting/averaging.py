@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm._presentation import Block
-from conjugate_lm.core import inputs
-from conjugate_lm.core.belief import state_of
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.rank import RANK_TOLERANCE
-from conjugate_lm.core.unknown_variance import NormalInverseGamma
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.presentation import Block
+from conjugate_lm.beliefs.belief import state_of
+from conjugate_lm.beliefs.unknown_variance import NormalInverseGamma
+from conjugate_lm.engines.average import g_mixtures
+from conjugate_lm.engines.average.model_space import ModelSpace
+from conjugate_lm.engines.average.solution import AverageSolution
 from conjugate_lm.fitting.fitted import Fitted
 from conjugate_lm.formula.columns import as_frame
-from conjugate_lm.formula.design import Design, Weights
+from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.syntax import parse
 from conjugate_lm.formula.terms import Term
-from conjugate_lm.models.average import AverageSolution
-from conjugate_lm.models.model_space import ModelSpace
+from conjugate_lm.formula.weights import Weights
+from conjugate_lm.linalg.rank import RANK_TOLERANCE
 from conjugate_lm.models.recipes import GPrior, Recipe
-from conjugate_lm.solvers import g_mixtures
 
 MAX_TERMS = 25
 _PRIORS = {

@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from conjugate_lm._presentation import Block, Displayed
-from conjugate_lm.core.freezing import FrozenMarginals, freeze
-from conjugate_lm.core.frozen import Frozen, Univariate
-from conjugate_lm.core.posterior import Marginals
+from conjugate_lm.base.presentation import Block, Displayed
+from conjugate_lm.distributions.freezing import FrozenMarginals, freeze
+from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.distributions.scipy_classes import Frozen, Univariate
 from conjugate_lm.fitting import tables
 
 
@@ -15,9 +15,9 @@ def printed(marginal: Marginals, expression: str, response: str) -> Frozen:
     """Freeze a scalar distribution, under the name that it prints with."""
     plain = freeze(marginal)
     result = (
-        _Mixture(marginal)
+        _PrintedMixture(marginal)
         if isinstance(plain, FrozenMarginals)
-        else _Student(plain.dist, **plain.kwds)
+        else _PrintedStudent(plain.dist, **plain.kwds)
     )
     result.expression, result.response = expression, response
     return result
@@ -32,10 +32,10 @@ class _Printed(Displayed):
         return [f"Contrast in {self.response}; 95% interval", row]
 
 
-class _Student(_Printed, Univariate):
+class _PrintedStudent(_Printed, Univariate):
     pass
 
 
-class _Mixture(_Printed, FrozenMarginals):
+class _PrintedMixture(_Printed, FrozenMarginals):
     def __reduce__(self) -> tuple[Any, ...]:
         return printed, (self._marginals, self.expression, self.response)

@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm._presentation import Block
-from conjugate_lm.core.belief import unfrozen
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.freezing import freeze
-from conjugate_lm.core.frozen import Frozen
-from conjugate_lm.core.inputs import Array, listing, read_only
-from conjugate_lm.core.views import single
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing, read_only
+from conjugate_lm.base.presentation import Block
+from conjugate_lm.beliefs.belief import unfrozen
+from conjugate_lm.distributions.freezing import freeze
+from conjugate_lm.distributions.scipy_classes import Frozen
+from conjugate_lm.distributions.views import single
+from conjugate_lm.engines.integrated.solution import NO_GROUPS, IntegratedSolution
 from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.contrast import printed
 from conjugate_lm.fitting.fitted import Fitted, design_of, require_proper_prior, solution_of
 from conjugate_lm.formula.columns import as_frame
 from conjugate_lm.formula.contrasts import find_name, parse_contrast
-from conjugate_lm.formula.design import Design, Weights
+from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.response import transformed_name
-from conjugate_lm.models.integrated.solution import NO_GROUPS, IntegratedSolution
+from conjugate_lm.formula.weights import Weights
 from conjugate_lm.models.statement import Statement
 
 

@@ -5,18 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from conjugate_lm._presentation import Displayed, NotedTable
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.freezing import freeze
-from conjugate_lm.core.frozen import Frozen
-from conjugate_lm.core.inputs import Array, Seed
-from conjugate_lm.core.posterior import Marginals
-from conjugate_lm.core.transformed import Undone
-from conjugate_lm.core.views import with_gaps
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base.presentation import Displayed, NotedTable
+from conjugate_lm.distributions.freezing import freeze
+from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.distributions.scipy_classes import Frozen
+from conjugate_lm.distributions.transformed import BackTransformed
+from conjugate_lm.distributions.views import with_gaps
 from conjugate_lm.fitting import tables
-from conjugate_lm.formula.design import Design, NewRows, Weights
+from conjugate_lm.formula.design import Design, NewRows
 from conjugate_lm.formula.response import chosen_scale, own_scale, transformed_name
+from conjugate_lm.formula.weights import Weights
 from conjugate_lm.models.recipes import PROPER_PRIOR
 from conjugate_lm.models.solution import PROPER, Replicates, Solution
 
@@ -108,7 +109,7 @@ class Fitted(Displayed):
     def _frozen(self, marginals: Marginals, scale: str) -> Frozen:
         name, transform = chosen_scale(self._design, scale)
         if transform is not None:
-            marginals = Undone(marginals, transform)
+            marginals = BackTransformed(marginals, transform)
         return freeze(marginals, of=name if transformed_name(self._design) else None)
 
     def predict(

@@ -3,16 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.belief import Belief, unfrozen
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.beliefs.belief import Belief, unfrozen
+from conjugate_lm.engines.conjugate.solution import require_conjugate
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.fitted import design_of, solution_of
 from conjugate_lm.formula.columns import as_frame
-from conjugate_lm.formula.design import Design, Weights
+from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.syntax import parse
 from conjugate_lm.formula.terms import NoiseTerms
-from conjugate_lm.models.conjugate import require_conjugate
+from conjugate_lm.formula.weights import Weights
 from conjugate_lm.models.earlier import FromFit, PowerPrior
 from conjugate_lm.models.recipes import Recipe, ReferencePrior, RidgePrior
 from conjugate_lm.models.statement import Statement

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, listing
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.variables import Variables
 from conjugate_lm.formula.design import Design, NewRows
 from conjugate_lm.formula.grid import MAX_CELLS, Grid, label
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.models.solution import Predictor
 
 MOST_CURVES = 60

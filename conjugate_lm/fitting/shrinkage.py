@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.fitted import design_of, solution_of
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 
 
 def groupings(fit: Fit) -> list[str]:

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.belief import unfrozen
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.posterior import Marginals, Posterior
-from conjugate_lm.core.views import single
+from conjugate_lm.base import inputs
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.belief import unfrozen
+from conjugate_lm.beliefs.posterior import Posterior
+from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.distributions.views import single
 
 SUMMARY_COLUMNS = ["mean", "sd", "lower", "upper", "p_positive"]
 

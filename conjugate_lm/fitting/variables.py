@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.grid import chosen_levels, stated_values
 from conjugate_lm.formula.levels import Levels
-from conjugate_lm.formula.syntax import Term, factors_of
+from conjugate_lm.formula.terms import Term, factors_of
 
 
 class Variables:

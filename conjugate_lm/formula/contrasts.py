@@ -6,8 +6,8 @@ import unicodedata
 
 import numpy as np
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, listing
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
 
 
 def find_name(given: str, names: list[str]) -> str:

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.split import Matrix, stacked
-from conjugate_lm.core.stats import SufficientStats, totals_of
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.stats import SufficientStats, totals_of
 from conjugate_lm.formula.aliasing import Aliasing, columns_of
 from conjugate_lm.formula.cells import Cells
 from conjugate_lm.formula.columns import (
@@ -33,6 +32,7 @@ from conjugate_lm.formula.labels import Labels
 from conjugate_lm.formula.syntax import parse
 from conjugate_lm.formula.terms import Formula, NoiseTerms, Term, factors_of
 from conjugate_lm.formula.weights import WeightColumn, Weights, require_index, weight_values
+from conjugate_lm.linalg.split import Matrix, stacked
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core.errors import InputError, warn
-from conjugate_lm.core.inputs import Array, listing
-from conjugate_lm.core.split import Matrix, stacked
+from conjugate_lm.base.errors import InputError, warn
+from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.formula import limits
 from conjugate_lm.formula.aliasing import columns_of
 from conjugate_lm.formula.columns import ColumnType
@@ -19,6 +18,7 @@ from conjugate_lm.formula.evaluator import Rows
 from conjugate_lm.formula.products import Block, Values, build_matrix
 from conjugate_lm.formula.terms import Term, factors_of
 from conjugate_lm.formula.variables import Variable
+from conjugate_lm.linalg.split import Matrix, stacked
 
 # Variables by name, each with whether its coding is reduced. Their columns are multiplied.
 Product = tuple[tuple[str, bool], ...]

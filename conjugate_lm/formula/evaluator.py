@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from formulaic.utils.cast import as_columns
 
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.formula.expression import Columns, Expression, State
 from conjugate_lm.formula.transforms import Category
 

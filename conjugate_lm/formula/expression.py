@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.formula import arithmetic, limits, transforms
 from conjugate_lm.formula.names import Names, alias, column_of
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, listing
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.formula.cells import Cells
 from conjugate_lm.formula.design import Design

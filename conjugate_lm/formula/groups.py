@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.formula.arithmetic import is_whole
 from conjugate_lm.formula.encoding import Encoding
+from conjugate_lm.formula.limits import MAX_HYPERPARAMETERS
 from conjugate_lm.formula.names import quoted
 from conjugate_lm.formula.terms import GroupTerm
-from conjugate_lm.solvers.quadrature.integrate import MAX_COORDINATES
 
 # A few fractions, such as doses, can name groups. More are measurements.
 _MOST_FRACTIONS = 12
@@ -23,7 +23,7 @@ def require_effects_first(group: GroupTerm, frame: pd.DataFrame, predictors: Enc
             continue
         has_levels = factor.label or frame[g].dtype.kind == "O"
         k = frame[g].nunique() if has_levels else 1
-        is_too_wide = (k * (k + 1) // 2 if group.correlated else k) > MAX_COORDINATES
+        is_too_wide = (k * (k + 1) // 2 if group.correlated else k) > MAX_HYPERPARAMETERS
         could_group = has_levels or frame[g].dtype.kind == "i"
         is_measured = not is_whole(frame[x]) and frame[x].nunique() > _MOST_FRACTIONS
         # In y ~ x + (g | x), the formula itself takes x for a measurement, and has no slope for g.

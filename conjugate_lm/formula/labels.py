@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.formula.columns import ColumnType
 from conjugate_lm.formula.evaluator import Evaluator, Rows
 from conjugate_lm.formula.expression import Expression

@@ -2,12 +2,13 @@
 
 import ast
 
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 
 MAX_COLUMNS = 10_000
 MAX_TERM_COLUMNS = 2000
 MAX_TERM_VALUES = 500_000_000
 MAX_VALUES = 2_000_000_000
+MAX_HYPERPARAMETERS = 10
 MAX_DEPTH = 330
 TOO_DEEP = (
     "A term of the formula is nested too deeply: the limit is about 300 operations. "

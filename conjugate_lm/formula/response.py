@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.transformed import Logarithm, SquareRoot, Transform
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.distributions.transformed import Logarithm, SquareRoot, Transform
 from conjugate_lm.formula.design import Design
 
 _TRANSFORMS: list[tuple[Any, Transform]] = [

@@ -11,8 +11,8 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser import types as parsed
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import count, listing
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import count, listing
 from conjugate_lm.formula import limits, transforms
 from conjugate_lm.formula.expression import Expression
 from conjugate_lm.formula.names import STRING, Names, alias, column_of

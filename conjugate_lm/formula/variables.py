@@ -10,8 +10,8 @@ import pandas as pd
 from formulaic.materializers import FactorValues
 from scipy import sparse
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, listing
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.formula.arithmetic import as_floats
 from conjugate_lm.formula.columns import plain_column
 from conjugate_lm.formula.evaluator import Evaluator, Fields, Rows

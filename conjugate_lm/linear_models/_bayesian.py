@@ -6,14 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.core import frozen, inputs
-from conjugate_lm.core.belief import MAX_JOINT_ROWS, Belief, require_joint_size, state_of
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.frozen import Frozen
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.known_variance import NormalKnownVariance
-from conjugate_lm.core.stats import SufficientStats
-from conjugate_lm.core.unknown_variance import NormalInverseGamma
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.belief import MAX_JOINT_ROWS, Belief, require_joint_size, state_of
+from conjugate_lm.beliefs.known_variance import NormalKnownVariance
+from conjugate_lm.beliefs.stats import SufficientStats
+from conjugate_lm.beliefs.unknown_variance import NormalInverseGamma
+from conjugate_lm.distributions import scipy_classes
+from conjugate_lm.distributions.scipy_classes import Frozen
 from conjugate_lm.linear_models._base import HasBeta, LinearRegressor, atomic, read_weights
 
 
@@ -44,7 +45,9 @@ class BeliefRegressor(LinearRegressor):
         state = state_of(self.belief_)
         noise = state.proper_noise("return_std")
         spread = state.gaussian.project(X, "X", self.fit_intercept)[1]
-        return mean, frozen.univariate(noise.df, mean, noise.scale * np.hypot(1, spread)).std()
+        return mean, scipy_classes.univariate(
+            noise.df, mean, noise.scale * np.hypot(1, spread)
+        ).std()
 
     def _remember(self, X: Array) -> None:
         """Note the rows of the latest prediction, if they will be needed."""

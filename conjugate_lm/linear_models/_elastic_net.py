@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.linear_models._base import LinearRegressor, atomic, reduce_arrays
 from conjugate_lm.linear_models._warnings import note_convergence
 from conjugate_lm.solvers.coordinate_descent import Path, elastic_net

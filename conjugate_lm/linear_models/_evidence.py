@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.belief import with_state
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.factor import Factor
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.known_variance import NormalKnownVariance
-from conjugate_lm.core.noise import KnownNoise
-from conjugate_lm.core.state import BeliefState
-from conjugate_lm.core.triangular import append_rows
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.belief import with_state
+from conjugate_lm.beliefs.known_variance import NormalKnownVariance
+from conjugate_lm.beliefs.noise import KnownNoise
+from conjugate_lm.beliefs.state import BeliefState
+from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.linalg.triangular import append_rows
 from conjugate_lm.linear_models._base import atomic, optional
 from conjugate_lm.linear_models._bayesian import BeliefRegressor
 from conjugate_lm.linear_models._warnings import note_convergence

@@ -9,9 +9,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError, warn
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError, warn
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.linear_models._base import (
     Data,
     HasBeta,

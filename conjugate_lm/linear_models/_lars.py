@@ -4,8 +4,8 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base import inputs
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.linear_models._base import LinearRegressor, atomic, reduce_arrays
 from conjugate_lm.linear_models._warnings import note_convergence
 from conjugate_lm.solvers.least_angle import Knots, least_angle

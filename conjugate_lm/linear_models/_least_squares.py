@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.factor import Factor
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.scan import scan
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.linalg.scan import scan
 from conjugate_lm.linear_models._base import HasBeta, LinearRegressor, atomic, read_weights
 from conjugate_lm.solvers.least_squares import least_squares, ridge
 from conjugate_lm.solvers.reduction import Reduced, reduce_data, reduce_factor, total_weight

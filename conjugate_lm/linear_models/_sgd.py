@@ -11,9 +11,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.metaestimators import available_if
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, Seed
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, Seed
 from conjugate_lm.linear_models._base import (
     Data,
     LinearModel,
@@ -27,7 +27,7 @@ from conjugate_lm.linear_models._warnings import note_convergence
 from conjugate_lm.solvers.reduction import total_weight
 from conjugate_lm.solvers.sgd import SCHEDULES, Learner, Schedule, train
 from conjugate_lm.solvers.sgd_kernel import LOSSES, Settings
-from conjugate_lm.solvers.sgd_units import Moments, Units, far_centre
+from conjugate_lm.solvers.sgd_units import RunningMoments, Units, far_centre
 
 _ROWS = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": True}
 # The defaults, for standardised data.
@@ -38,7 +38,7 @@ class _SGD(LinearModel):
     _losses: tuple[str, ...]
     _learners: list[Learner]
     _units: Units
-    _moments: Moments | None
+    _moments: RunningMoments | None
     _rng: np.random.Generator
     # The total weight and the number of the rows given since the last fresh start.
     _seen: tuple[float, int]
@@ -102,7 +102,7 @@ class _SGD(LinearModel):
             self._units = Units(far_centre(X) * self.fit_intercept, np.ones(X.shape[1]))
             # A penalty or a step that the user gives is in the data's units, so those are kept.
             standardise = self.alpha is None and self.eta0 is None
-            self._moments = Moments.blank(X, self.fit_intercept) if standardise else None
+            self._moments = RunningMoments.blank(X, self.fit_intercept) if standardise else None
         if self._moments is not None:
             y = targets[0] if is_regressor(self) else None
             self._moments = self._moments.add(X, y, robust=self.loss != "squared_error")

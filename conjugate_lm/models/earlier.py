@@ -6,21 +6,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.factor import Factor
-from conjugate_lm.core.inputs import listing
-from conjugate_lm.core.kinds import belief_from
-from conjugate_lm.core.noise import KnownNoise
-from conjugate_lm.core.state import BeliefState
-from conjugate_lm.core.stats import totals_of
-from conjugate_lm.core.triangular import triangularise
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import listing
+from conjugate_lm.beliefs.belief import Belief, state_of
+from conjugate_lm.beliefs.kinds import belief_from
+from conjugate_lm.beliefs.noise import KnownNoise
+from conjugate_lm.beliefs.state import BeliefState
+from conjugate_lm.beliefs.stats import totals_of
+from conjugate_lm.engines.conjugate.solution import ConjugateSolution
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.formula.response import own_scale
-from conjugate_lm.formula.syntax import Term
+from conjugate_lm.formula.terms import Term
 from conjugate_lm.formula.variables import Variable
-from conjugate_lm.models.conjugate import ConjugateSolution
+from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.linalg.triangular import triangularise
 from conjugate_lm.models.recipes import Recipe
 
 

@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from conjugate_lm.core.errors import InputError as _InputError
+from conjugate_lm.base.errors import InputError as _InputError
 from conjugate_lm.formula.terms import NoiseTerms as _NoiseTerms
 from conjugate_lm.models.parts.clock import checked_step as _checked_step
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, listing
-from conjugate_lm.core.rank import find_dependence
-from conjugate_lm.core.triangular import triangularise
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.terms import Term
+from conjugate_lm.linalg.rank import find_dependence
+from conjugate_lm.linalg.triangular import triangularise
 from conjugate_lm.models.recipes import PROPER_PRIOR, require_determined
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from conjugate_lm.core import inputs as _inputs
-from conjugate_lm.core.belief import Belief as _Belief
-from conjugate_lm.core.errors import InputError as _InputError
+from conjugate_lm.base import inputs as _inputs
+from conjugate_lm.base.errors import InputError as _InputError
+from conjugate_lm.beliefs.belief import Belief as _Belief
 from conjugate_lm.models import earlier as _earlier
 from conjugate_lm.models import recipes as _recipes
 

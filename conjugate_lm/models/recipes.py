@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conjugate_lm.core.belief import Belief
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.factor import Factor
-from conjugate_lm.core.inputs import Array, listing
-from conjugate_lm.core.kinds import belief_from
-from conjugate_lm.core.known_variance import NormalKnownVariance
-from conjugate_lm.core.noise import KnownNoise, Noise, UnknownNoise
-from conjugate_lm.core.rank import find_dependence
-from conjugate_lm.core.state import BeliefState
-from conjugate_lm.core.stats import totals_of
-from conjugate_lm.core.unknown_variance import NormalInverseGamma
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.beliefs.belief import Belief
+from conjugate_lm.beliefs.kinds import belief_from
+from conjugate_lm.beliefs.known_variance import NormalKnownVariance
+from conjugate_lm.beliefs.noise import KnownNoise, Noise, UnknownNoise
+from conjugate_lm.beliefs.state import BeliefState
+from conjugate_lm.beliefs.stats import totals_of
+from conjugate_lm.beliefs.unknown_variance import NormalInverseGamma
 from conjugate_lm.formula.contrasts import find_name
 from conjugate_lm.formula.design import Design
+from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.linalg.rank import find_dependence
 
 PROPER_PRIOR = "clm.priors.normal({name: (mean, sd), ...}, noise=(guess, df))"
 

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.noise import Noise
-from conjugate_lm.core.posterior import Draws, Marginals, Posterior
-from conjugate_lm.core.split import Matrix, column_of, lines_of
-from conjugate_lm.core.state import relative_sd
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.noise import Noise
+from conjugate_lm.beliefs.posterior import Draws, Posterior
+from conjugate_lm.beliefs.state import relative_sd
+from conjugate_lm.distributions.marginals import Marginals
 from conjugate_lm.formula.design import Design, NewRows
+from conjugate_lm.linalg.split import Matrix, column_of, lines_of
 
 
 class HeldOut(NamedTuple):

@@ -5,13 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.core.belief import Belief, state_of
+from conjugate_lm.beliefs.belief import Belief, state_of
+from conjugate_lm.engines.conjugate.solution import (
+    ConjugateSolution,
+    from_belief,
+    from_recipe,
+    matched,
+)
+from conjugate_lm.engines.integrated import stated
 from conjugate_lm.formula.contrasts import find_name
 from conjugate_lm.formula.design import Design
-from conjugate_lm.models.conjugate import ConjugateSolution, from_belief, from_recipe, matched
 from conjugate_lm.models.earlier import PowerPrior
 from conjugate_lm.models.identification import require_free_effects, without_aliased
-from conjugate_lm.models.integrated import stated
 from conjugate_lm.models.recipes import Recipe, RidgePrior
 from conjugate_lm.models.solution import Solution
 

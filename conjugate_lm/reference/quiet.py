@@ -7,42 +7,21 @@ import warnings
 from collections.abc import Iterator
 
 # The compiled models, PyTensor's compiler and the logging switch belong to the whole process.
-_TURN = threading.Lock()
-_thread = threading.local()
-
-
-class _MatchesOnQuietThread(type):
-    def __subclasscheck__(cls, category: type) -> bool:
-        return getattr(_thread, "quiet", False)
-
-
-class _QuietThreadWarning(Warning, metaclass=_MatchesOnQuietThread):
-    """In a filter, any warning from a thread that is inside `quietly`.
-
-    `warnings.catch_warnings` would hide other threads' warnings too, and for good if one of them
-    saved the filters meanwhile and put them back later.
-    """
+_TURN = threading.RLock()
+_ADVISERS = r"pymc|pytensor|nutpie|numba|arviz|conjugate_lm\.(reference|checks|grading)"
 
 
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
-    """Wait for PyMC to be free, then hide this thread's warnings, and logs below errors.
+    """Wait for PyMC to be free, then hide its warnings, and logs below errors.
 
     The checks report sampling trouble themselves.
     """
-    if getattr(_thread, "quiet", False):
-        yield
-        return
-    with _TURN:
+    with _TURN, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=_ADVISERS)
         previous = logging.root.manager.disable
+        logging.disable(max(previous, logging.WARNING))
         try:
-            _thread.quiet = True
-            logging.disable(max(previous, logging.WARNING))
-            warnings.simplefilter("ignore", _QuietThreadWarning)
             yield
         finally:
-            _thread.quiet = False
             logging.disable(previous)
-            # Another thread may have put back a list without it.
-            with contextlib.suppress(ValueError):
-                warnings.filters.remove(("ignore", None, _QuietThreadWarning, None, 0))  # type: ignore[attr-defined]

@@ -1,1 +1,1 @@
-"""Numerical solvers: arrays or statistics in, a named result out."""
+"""The estimators' algorithms: arrays in, a named result out."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import require_finite
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import require_finite
 from conjugate_lm.solvers.irls import GLMFit, Objective
 
 

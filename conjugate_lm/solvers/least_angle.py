@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.rank import RANK_TOLERANCE
-from conjugate_lm.core.triangular import column_norms, solve
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.linalg.rank import RANK_TOLERANCE
+from conjugate_lm.linalg.triangular import column_norms, solve
 
 _TIE = 1 - 1e-10
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.core.rank import find_dependence
-from conjugate_lm.core.triangular import append_rows, log_determinant, solve, triangularise
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.linalg.rank import find_dependence
+from conjugate_lm.linalg.triangular import append_rows, log_determinant, solve, triangularise
 
 
-class Solution(NamedTuple):
+class LeastSquaresResult(NamedTuple):
     """`coef` has shape (p, targets)."""
 
     coef: Array
@@ -25,13 +25,13 @@ class RidgeFit(NamedTuple):
     log_determinant: float
 
 
-def least_squares(A: Array, B: Array, norms: Array | None = None) -> Solution:
+def least_squares(A: Array, B: Array, norms: Array | None = None) -> LeastSquaresResult:
     """Return the shortest minimiser of ‖B − A coef‖. A is triangular, or wide."""
     p = A.shape[1]
     free, combinations = find_dependence(A, norms)
     rank, coef = int(free.sum()), np.zeros((p, B.shape[1]))
     if rank == p:
-        return Solution(solve(A[:p], B[:p]), p)
+        return LeastSquaresResult(solve(A[:p], B[:p]), p)
     if rank:
         upper = triangularise(np.hstack([A[:, free], B]))[:rank]
         basic = solve(upper[:, :rank], upper[:, rank:])
@@ -41,7 +41,7 @@ def least_squares(A: Array, B: Array, norms: Array | None = None) -> Solution:
         order = np.argsort(-np.abs(constraints).max(axis=1), kind="stable")
         q, r = np.linalg.qr(constraints[order])
         coef[order] = q @ solve(r, basic, transposed=True)
-    return Solution(coef, rank)
+    return LeastSquaresResult(coef, rank)
 
 
 def ridge(A: Array, B: Array, penalties: Array | float) -> RidgeFit:

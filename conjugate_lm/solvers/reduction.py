@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from conjugate_lm.core.factor import Factor
-from conjugate_lm.core.inputs import Array, require_finite
-from conjugate_lm.core.rank import RANK_TOLERANCE
-from conjugate_lm.core.scan import scan
-from conjugate_lm.core.triangular import column_norms
+from conjugate_lm.base.inputs import Array, require_finite
+from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.linalg.rank import RANK_TOLERANCE
+from conjugate_lm.linalg.scan import scan
+from conjugate_lm.linalg.triangular import column_norms
 
 
 class Reduced(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.solvers.sgd_kernel import (
     HINGE,
     SQUARED,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
 
 
 class Units(NamedTuple):
@@ -29,7 +29,7 @@ class Units(NamedTuple):
         return sparse.csr_array((X.data / self.scale[X.indices], X.indices, X.indptr), X.shape)
 
 
-class Moments(NamedTuple):
+class RunningMoments(NamedTuple):
     """What the rows so far say of each column's size, and of y's.
 
     A column that is mostly zeros is not `centred`, so that sparse rows stay sparse.

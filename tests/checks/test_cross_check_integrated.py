@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 import conjugate_lm as clm
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.checks import monte_carlo
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.models.integrated import model
+from conjugate_lm.engines.integrated import model
+from conjugate_lm.engines.quadrature.lattice import Lattice
 from conjugate_lm.models.parts import covariance, part, ridge, sigma, smooth
-from conjugate_lm.solvers.quadrature.lattice import Lattice
 from validation.hierarchies import CASES, PANEL, PARTS
 
 pytestmark = [pytest.mark.xdist_group("nuts"), pytest.mark.filterwarnings("ignore:::py(mc|tensor)")]

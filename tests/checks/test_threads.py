@@ -93,8 +93,8 @@ def test_a_check_hides_only_its_own_warnings(caplog):
 
     def check():
         with quietly():
+            warnings.warn_explicit("heard", UserWarning, "model.py", 1, "pymc.model")
             inside.set()
-            warnings.warn("heard", stacklevel=1)
             leave.wait(60)
 
     with ThreadPoolExecutor(1) as pool:

@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,8 +13,8 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import conjugate_lm as clm
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.cli import demo, main
-from conjugate_lm.core.errors import InputError
 
 TABLE = "größe,kind,y\n1.5,a,2.25\n2,b,4\n3,a,5.5\n4.25,b,9\n5,a,9.5\n,a,3\n"
 
@@ -126,18 +125,15 @@ def test_every_printed_number_agrees_with_statsmodels(run, tmp_path):
 
 
 def test_a_report_that_fails_leaves_the_old_page(run, tmp_path, monkeypatch):
-    page, write = tmp_path / "out" / "page.html", Path.write_bytes
+    page = tmp_path / "out" / "page.html"
 
-    def fill_the_disk(path, content):
-        if path.suffix != ".html":
-            return write(path, content)
-        write(path, content[:2])
+    def fill_the_disk(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     page.parent.mkdir()
     page.write_text("old")
     monkeypatch.setattr("conjugate_lm.display.report.report", lambda *_: "new page")
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr("os.fsync", fill_the_disk)
     status, _, err = run(TABLE, "--report", page)
     assert status == 2
     assert f"{page} cannot be written: No space left" in err

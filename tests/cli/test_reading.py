@@ -224,17 +224,9 @@ def test_only_absent_names_are_matched_without_case(run, header, formula, expect
     assert_fits_like(result, frame, expected)
 
 
-def test_only_the_columns_in_use_are_typed(run, monkeypatch):
-    frame = pd.DataFrame(np.random.default_rng(0).integers(99, size=(20, 2000))).add_prefix("x")
-    read, shapes = pd.read_csv, []
-
-    def counting(*arguments, **keywords):
-        shapes.append((table := read(*arguments, **keywords)).shape)
-        return table
-
-    monkeypatch.setattr(pd, "read_csv", counting)
-    assert_fits_like(run(frame.to_csv(), "--json", formula="x7 ~ x0"), frame, "x7 ~ x0")
-    assert shapes == [(20, 2)]
+def test_columns_that_are_not_used_may_hold_anything(run):
+    frame = FRAME.assign(doubtful="1,200", mixed=["1.5", *["2,5 mg"] * (len(FRAME) - 1)])
+    assert_fits_like(run(frame.to_csv(index=False), "--json"), FRAME)
 
 
 def test_a_workbook_gives_its_first_sheet_or_the_one_named(run, tmp_path):

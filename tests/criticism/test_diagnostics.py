@@ -9,13 +9,13 @@ import statsmodels.formula.api as smf
 from scipy import linalg, signal
 
 import conjugate_lm as clm
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.noise import UnknownNoise
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.beliefs.noise import UnknownNoise
+from conjugate_lm.engines.integrated.leftover import IntegratedLeftover
+from conjugate_lm.engines.integrated.model import CoefficientPrior, Model
+from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.terms import NoiseTerms
-from conjugate_lm.models.integrated.leftover import IntegratedLeftover
-from conjugate_lm.models.integrated.model import CoefficientPrior, Model
-from conjugate_lm.models.integrated.system import System
 
 
 def series(seed=0, n=120, rho=0.0):

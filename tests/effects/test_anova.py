@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 from statsmodels.stats.anova import anova_lm
 
 import conjugate_lm as clm
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.effects.contour import outside_contour
 
 

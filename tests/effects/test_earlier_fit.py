@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import conjugate_lm as clm
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.checks.subjects import as_subject
-from conjugate_lm.core.errors import InputError
 
 
 @pytest.fixture

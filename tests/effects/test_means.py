@@ -10,7 +10,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import conjugate_lm as clm
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 from tests.dense_oracle import Group, Oracle, Rows
 
 ENDS = ["mean", "lower", "upper"]

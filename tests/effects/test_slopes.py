@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from scipy import interpolate
 
 import conjugate_lm as clm
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 
 ENDS = ["mean", "lower", "upper"]
 

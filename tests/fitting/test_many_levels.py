@@ -10,10 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import conjugate_lm as clm
-from conjugate_lm.core import scan
-from conjugate_lm.core.split import SplitMatrix
 from conjugate_lm.fitting.fitted import design_of
-from conjugate_lm.models import downdate
+from conjugate_lm.linalg.split import SplitMatrix
 from validation.benchmarks.measure import peak_bytes
 
 
@@ -93,13 +91,12 @@ def test_a_spline_by_a_factor_has_the_products_as_its_columns(rng):
 
 @pytest.mark.parametrize("weight", [None, 0.1])
 @pytest.mark.parametrize("intercept", [True, False])
-def test_a_rare_baseline_and_a_distant_column_cost_no_digits(rng, monkeypatch, weight, intercept):
+def test_a_rare_baseline_and_a_distant_column_cost_no_digits(rng, weight, intercept):
     """Residuals come in ± pairs on repeated rows, so the exact solution is known."""
     level = np.r_[0, rng.integers(1, 20, 30_000)]
     x, errors = np.round(rng.normal(size=(2, len(level))) * 2**20) / 2**20
     half = pd.DataFrame({"g": level, "x": 4096 + x, "y": 3.0 * level + 7 + 2 * (4096 + x)})
     data = pd.concat([half.assign(y=half["y"] + errors), half.assign(y=half["y"] - errors)])
-    monkeypatch.delattr(scan, "_by_householder")
     fit = sparse_fit(f"y ~ {int(intercept)} + C(g) + x", data, weights=weight)
     means = 3.0 * np.arange(20) + 7
     means[1:] -= 7 * intercept
@@ -181,10 +178,9 @@ def test_a_value_that_is_not_finite_is_located(rng):
 
 
 @pytest.mark.parametrize("rows", [300, 9000])
-def test_a_levels_only_row_needs_no_refit(rng, monkeypatch, rows):
+def test_a_levels_only_row_is_not_predicted_and_changes_no_other(rng, rows):
     data = shops(rng, rows, 12)
     data.loc[[5, 77], "g"] = "t", "u"
-    monkeypatch.delattr(downdate, "_refit")
     with pytest.warns(UserWarning, match="row labelled 5, 77 makes the posterior improper"):
         elpd = clm.loo(clm.lm("y ~ g + x", data)).pointwise["elpd"]
     # Those two rows say nothing of the others.

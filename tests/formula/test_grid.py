@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.grid import Grid
 

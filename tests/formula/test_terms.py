@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import conjugate_lm as clm
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 
 B = np.array([1, 0, 0, 1, 1, 0, 1, 0.0])
 X = np.arange(1.0, 9)

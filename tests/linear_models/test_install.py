@@ -11,7 +11,8 @@ import conjugate_lm
 PROGRAM = """
 import conjugate_lm
 from conjugate_lm.linear_models import Ridge
-from conjugate_lm.solvers import g_mixtures, sgd_kernel, subsets
+from conjugate_lm.engines.average import g_mixtures, subsets
+from conjugate_lm.solvers import sgd_kernel
 
 print(conjugate_lm.__file__)
 print(Ridge(alpha=0.5).fit([[0], [1]], [0, 1]).coef_[0])

@@ -15,7 +15,12 @@ from conjugate_lm.reference.hierarchical.density import log_joint
 from conjugate_lm.reference.hierarchical.model import build
 from conjugate_lm.reference.hierarchical.priors import log_density, variable
 from conjugate_lm.reference.hierarchical.sampler import Sampler, refusal
-from conjugate_lm.reference.hierarchical.statement import GroupTerm, Hierarchy, Parameters, Source
+from conjugate_lm.reference.hierarchical.statement import (
+    GroupEffects,
+    Hierarchy,
+    Parameters,
+    Source,
+)
 from conjugate_lm.reference.problem import CoefPrior, NoisePrior, Problem
 from conjugate_lm.reference.quiet import quietly
 from tests.dense_oracle import Group, Oracle, Rows
@@ -141,7 +146,7 @@ def hierarchy(rows, sigma=None, conjugate=None, noise=(0, 0), **options):
     coef = CoefPrior(*conjugate, len(conjugate[1]) == 3) if conjugate else CoefPrior.flat(3)
     base = Problem(X, Y, WEIGHTS, coef, 1.0 if "se" in options else sigma or NoisePrior(*noise))
     terms = [
-        GroupTerm(
+        GroupEffects(
             g.name, g.columns, g.Z, g.levels, np.unique(g.levels), g.correlated, sources(g.columns)
         )
         for g in rows.groups
@@ -152,7 +157,7 @@ def hierarchy(rows, sigma=None, conjugate=None, noise=(0, 0), **options):
 
 def stated(case):
     if case == "three columns":
-        term = GroupTerm("g", NAMES, X, G, range(5), sources=sources(NAMES))
+        term = GroupEffects("g", NAMES, X, G, range(5), sources=sources(NAMES))
         priors = {"cor(x, v | g)": stats.beta(2, 3, -1, 2)}
         return dataclasses.replace(hierarchy(Rows(X)), groups=[term], priors=priors)
     return hierarchy(Rows(X, WEIGHTS, **CASES[case][0]), **CASES[case][1])
@@ -259,7 +264,7 @@ def test_the_samplers_jacobian(case, rng):
 
 @pytest.mark.parametrize(("k", "volume"), [(2, 2), (3, np.pi**2 / 2), (4, 32 * np.pi**2 / 27)])
 def test_lkj_is_one_over_the_volume_of_the_correlation_matrices(k, volume):
-    term = GroupTerm("g", list("abcd")[:k], np.ones((N, k)), G, range(5))
+    term = GroupEffects("g", list("abcd")[:k], np.ones((N, k)), G, range(5))
     assert correlations.log_constant(term, {}) == pytest.approx(-np.log(volume))
 
 

@@ -11,10 +11,10 @@ from sklearn import linear_model as sklearn
 
 import conjugate_lm as clm
 from conjugate_lm import linear_models as ours
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.fitting.arviz_compat import arviz
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.engines.average.solution import AveragePosterior
 from conjugate_lm.fitting.fitted import solution_of
-from conjugate_lm.models.average import AveragePosterior
+from conjugate_lm.io.arviz_compat import arviz
 
 
 class Race(NamedTuple):

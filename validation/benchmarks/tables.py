@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 import conjugate_lm as clm
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
 from validation.benchmarks.races import Entry, Race, data
 
 _FLIGHTS = "arr_delay ~ dep_delay + distance + carrier + dest + C(month)"

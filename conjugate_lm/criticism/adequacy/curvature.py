@@ -4,24 +4,24 @@ import math
 
 import numpy as np
 
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.criticism.adequacy.evidence import (
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.criticism.adequacy.scores import (
     Axis,
-    Evidence,
     Finding,
+    Scores,
     least_of,
     share_p_value,
     spelling,
     standardised,
 )
-from conjugate_lm.models.leftover import Leftover
+from conjugate_lm.engines.conjugate.residuals import Leftover
 
 # A predictor with this many columns already has a cubic, or is a spline.
 _FLEXIBLE = 3
 _BATCH_VALUES = 8_000_000
 
 
-def check(evidence: Evidence) -> Finding:
+def check(evidence: Scores) -> Finding:
     """Try a bend in each numeric predictor, and the square of the line (Tukey's test)."""
     leftover, design = evidence.leftover, evidence.design
     axes = [axis for axis in evidence.predictors if axis.levels is None]
@@ -85,7 +85,7 @@ def _of_a_predictor(axis: Axis) -> str:
     return f"The response bends along {axis.name}. Add s({axis.name}) to the formula."
 
 
-def _of_the_line(evidence: Evidence) -> str:
+def _of_the_line(evidence: Scores) -> str:
     design, coefficients = evidence.design, np.asarray(evidence.leftover.coefficients)
     terms, positions = design.predictors.terms, design.predictors.positions
     columns = np.arange(len(coefficients))

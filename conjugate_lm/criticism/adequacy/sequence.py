@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import listing
-from conjugate_lm.criticism.adequacy.evidence import literal
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import listing
+from conjugate_lm.criticism.adequacy.scores import literal
 from conjugate_lm.formula.design import Design
 from conjugate_lm.models.parts.clock import Clock
 

@@ -5,14 +5,14 @@ import math
 import numpy as np
 from scipy import stats
 
-from conjugate_lm.criticism.adequacy.evidence import Axis, Evidence, Finding, literal
+from conjugate_lm.criticism.adequacy.scores import Axis, Finding, Scores, literal
 from conjugate_lm.criticism.adequacy.sequence import Sequence
 
 _AFTER_AR1 = "That is after ar1. Add what it misses: a trend with s(), a season, or a lag() term."
 _GROUP = "add a group term, (1 | g), where the column g says which run a row is in."
 
 
-def check(evidence: Evidence, sequence: Sequence, as_given: bool) -> Finding:
+def check(evidence: Scores, sequence: Sequence, as_given: bool) -> Finding:
     """Set the lag-1 correlation against a beta distribution with its mean and variance."""
     leftover, earlier, later = evidence.leftover, sequence.earlier, sequence.later
     residual, remainder = leftover.residual, 1 - leftover.leverage
@@ -40,7 +40,7 @@ def check(evidence: Evidence, sequence: Sequence, as_given: bool) -> Finding:
     return Finding(p_value, text)
 
 
-def _for_runs(evidence: Evidence) -> str | None:
+def _for_runs(evidence: Scores) -> str | None:
     """Return a remedy if the rows come in runs, in each of which a predictor starts again."""
     for axis in evidence.predictors:
         if (starts := _restarts(axis)) is None:

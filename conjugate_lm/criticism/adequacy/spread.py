@@ -5,25 +5,25 @@ import math
 import numpy as np
 from scipy import stats
 
-from conjugate_lm._presentation import format_number
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.criticism.adequacy.evidence import (
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.base.presentation import format_number
+from conjugate_lm.criticism.adequacy.scores import (
     Axis,
-    Evidence,
     Finding,
+    Scores,
     least_of,
     literal,
     share_p_value,
     spelling,
     standardised,
 )
-from conjugate_lm.solvers.quadrature.integrate import MAX_COORDINATES
+from conjugate_lm.formula.limits import MAX_HYPERPARAMETERS
 
 # Values are pulled in to this many sds, so that no far row decides alone.
 _REACH = 2.0
 
 
-def check(evidence: Evidence) -> Finding:
+def check(evidence: Scores) -> Finding:
     """Try each predictor, the fitted values, the weights, and a known σ."""
     sizes, design = _Sizes(evidence), evidence.design
     by_predictor = [(sizes.p_value(axis, bend=True), axis) for axis in evidence.predictors]
@@ -53,11 +53,14 @@ def check(evidence: Evidence) -> Finding:
 class _Sizes:
     """The absolute scores. Unlike their squares, they do not take long tails for unequal noise."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Scores) -> None:
         self._rows = slice(None) if evidence.usable.all() else evidence.usable
         self._sizes = standardised(np.abs(evidence.scores[self._rows]))
-        kinship = evidence.kinship
-        self._least_excess, self._most_excess = kinship @ kinship / len(kinship), kinship.mean()
+        squared_correlations = evidence.squared_correlations
+        self._least_excess, self._most_excess = (
+            squared_correlations @ squared_correlations / len(squared_correlations),
+            squared_correlations.mean(),
+        )
 
     def column(self, values: np.ndarray) -> Array:
         return standardised(values[self._rows])
@@ -93,13 +96,13 @@ class _Sizes:
         return (scores**2 / lengths[varies]).sum(), int(varies.sum())
 
 
-def _remedy(evidence: Evidence, sizes: _Sizes, axis: Axis) -> str:
+def _remedy(evidence: Scores, sizes: _Sizes, axis: Axis) -> str:
     present = [
         ":".join(map(spelling, t.factors)) for t in evidence.design.terms.spread if t.factors
     ]
     if axis.levels is None:
         term = _term_for(sizes, axis)
-    elif len(axis.levels) > MAX_COORDINATES:
+    elif len(axis.levels) > MAX_HYPERPARAMETERS:
         return "Give each level's rows 1 / its variance as weights=, or transform the response."
     else:
         term = axis.name
@@ -120,7 +123,7 @@ def _term_for(sizes: _Sizes, axis: Axis) -> str:
     return max(options, key=options.__getitem__)
 
 
-def _along_the_fit(evidence: Evidence, sizes: _Sizes, remedy: str | None) -> Finding:
+def _along_the_fit(evidence: Scores, sizes: _Sizes, remedy: str | None) -> Finding:
     # Shrinkage leaves some of the fit in the residuals, which makes chance trends larger.
     fitted, scores = sizes.column(evidence.fitted.values), sizes.column(evidence.scores)
     inflation = 1 + 2 * float(fitted @ scores / len(scores)) ** 2
@@ -132,7 +135,7 @@ def _along_the_fit(evidence: Evidence, sizes: _Sizes, remedy: str | None) -> Fin
     return Finding(sizes.p_value(evidence.fitted, False, inflation), text, evidence.fitted)
 
 
-def _against_known(evidence: Evidence, sigma: float) -> Finding:
+def _against_known(evidence: Scores, sigma: float) -> Finding:
     squares, df = evidence.leftover.squares / sigma**2, evidence.leftover.df
     text = f"The noise is {format_number(math.sqrt(squares / df))} times as large as was stated. "
     if not evidence.design.from_se:

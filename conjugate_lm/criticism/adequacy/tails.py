@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from conjugate_lm.core.inputs import Array, listing
-from conjugate_lm.criticism.adequacy.evidence import (
-    Evidence,
+from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.criticism.adequacy.scores import (
     Finding,
+    Scores,
     least_of,
     share_p_value,
     standardised,
@@ -19,7 +19,7 @@ _LEAST_FOR_SHAPE, _NORMAL_FROM = 20, 100_000
 _MOST_NAMED = 5
 
 
-def check(evidence: Evidence) -> Finding:
+def check(evidence: Scores) -> Finding:
     """Look for rows that lie too far out, and for a shape that is not normal."""
     scores, df = evidence.scores[evidence.usable], evidence.leftover.df
     count = min(_MOST_NAMED, len(scores))
@@ -35,8 +35,8 @@ def check(evidence: Evidence) -> Finding:
     if len(scores) >= _LEAST_FOR_SHAPE and scores.std() > 1e-6:
         skewness, kurtosis = _shape(scores)
         # Related residuals repeat one another, which makes chance kurtosis larger.
-        kinship = evidence.kinship
-        kurtosis /= math.sqrt(1 + kinship**2 @ kinship / len(scores))
+        squared_correlations = evidence.squared_correlations
+        kurtosis /= math.sqrt(1 + squared_correlations**2 @ squared_correlations / len(scores))
         p_values += [2 * special.ndtr(-abs(z)) for z in (skewness, kurtosis)]
 
     look = f"Look at {rows} in clm.residuals(fit)"

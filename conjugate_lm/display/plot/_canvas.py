@@ -10,9 +10,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from conjugate_lm._presentation import printable
-from conjugate_lm.core import inputs
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.presentation import printable
 from conjugate_lm.fitting.fitted import Fitted, design_of
 from conjugate_lm.formula.response import transformed_name
 

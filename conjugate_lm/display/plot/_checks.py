@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Seed
 from conjugate_lm.checks.cross_check import CrossCheck
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Seed
 from conjugate_lm.criticism.curves import calibration_curve, distribution_steps
 from conjugate_lm.criticism.leave_one_out import LeaveOneOut, loo
 from conjugate_lm.criticism.predictive_check import PredictiveCheck, largest_residual

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from scipy import special, stats
 
-from conjugate_lm.core.inputs import Array
-from conjugate_lm.criticism.adequacy.evidence import Axis
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.criticism.adequacy.scores import Axis
 from conjugate_lm.criticism.diagnostics import examine
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting.fit import Fit

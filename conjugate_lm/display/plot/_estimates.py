@@ -4,7 +4,7 @@ import math
 
 from matplotlib.axes import Axes
 
-from conjugate_lm.core.errors import InputError
+from conjugate_lm.base.errors import InputError
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.effects.estimates import Estimates
 from conjugate_lm.formula.grid import label

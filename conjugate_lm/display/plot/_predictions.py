@@ -9,15 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.display.plot import _canvas as canvas
+from conjugate_lm.engines.conjugate.solution import BeliefPredictor, require_conjugate
+from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fitted import Fitted, design_of, require_stage, solution_of
 from conjugate_lm.fitting.profiles import Profile
 from conjugate_lm.formula import grid
 from conjugate_lm.formula.response import chosen_scale
-from conjugate_lm.models.conjugate import BeliefPredictor, require_conjugate
-from conjugate_lm.models.integrated.solution import IntegratedSolution
 from conjugate_lm.models.solution import Predictor
 
 _MOST_TICKS = 40

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from conjugate_lm.core import inputs
-from conjugate_lm.core.belief import Belief, state_of
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.views import single
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.beliefs.belief import Belief, state_of
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.display.plot._predictions import draw_bands, label_axes
+from conjugate_lm.distributions.views import single
+from conjugate_lm.engines.conjugate.solution import BeliefPredictor, require_conjugate
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.fitted import design_of, solution_of
 from conjugate_lm.fitting.profiles import Profile
-from conjugate_lm.models.conjugate import BeliefPredictor, require_conjugate
 
 
 def updating(

@@ -11,8 +11,8 @@ import pandas as pd
 from pandas.api import types
 from pandas.tseries.frequencies import to_offset
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, listing
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.models.parts import calendars
 from conjugate_lm.models.parts.calendars import DAY, MONTHS, Calendar
 from conjugate_lm.models.parts.date_codes import require_no_code

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.models.parts.centring import centring, indicators
 from conjugate_lm.models.parts.part import CORRELATION, Hyperparameter, Part, SymmetricBeta

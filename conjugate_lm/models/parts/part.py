@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.formula.design import Design
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, listing
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.formula.design import Design
 from conjugate_lm.models.parts.centring import standardising
 from conjugate_lm.models.parts.part import Hyperparameter, Part, typical_noise

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.models.parts.part import POSITIVE, Hyperparameter, Part
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import linalg
 from scipy.interpolate import CubicSpline
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.formula import limits
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.terms import SmoothTerm

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from conjugate_lm.core.inputs import Array
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.models.parts.part import Hyperparameter
 
 # Nearer than this many sds of x, the rows of the summary serve as coordinates.

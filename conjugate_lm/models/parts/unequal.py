@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.core.errors import InputError
-from conjugate_lm.core.inputs import Array, listing
-from conjugate_lm.core.rank import find_dependence
-from conjugate_lm.core.triangular import triangularise
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.formula.design import Design
+from conjugate_lm.linalg.rank import find_dependence
+from conjugate_lm.linalg.triangular import triangularise
 from conjugate_lm.models.parts.centring import centring
 from conjugate_lm.models.parts.part import Flat, Hyperparameter, Part, Range
 

@@ -7,7 +7,12 @@ import numpy as np
 import pytensor.tensor as pt
 
 from conjugate_lm.reference.hierarchical import correlations
-from conjugate_lm.reference.hierarchical.statement import GroupTerm, Hierarchy, Parameters, Source
+from conjugate_lm.reference.hierarchical.statement import (
+    GroupEffects,
+    Hierarchy,
+    Parameters,
+    Source,
+)
 from conjugate_lm.reference.problem import Array
 
 
@@ -62,13 +67,13 @@ class Centring:
         return sum(hyper[row] * v.mean() for row, v in self._model.noise_columns.items())
 
 
-def _is_centred(term: GroupTerm, model: Hierarchy) -> bool:
+def _is_centred(term: GroupEffects, model: Hierarchy) -> bool:
     has_intercept = any(source.kind == "intercept" for source in term.sources)
     is_stated = any(row in model.priors for row in (*term.sds, *term.correlations))
     return has_intercept and bool(term.correlations) and not is_stated
 
 
-def _turn(term: GroupTerm) -> Array:
+def _turn(term: GroupEffects) -> Array:
     """Return T, such that Z @ T holds the centred columns. The intercept comes first."""
     means, T = term.Z.mean(axis=0), np.eye(len(term.columns))
     # Taking the means out first keeps the regressions accurate at a far origin.
@@ -120,7 +125,9 @@ def _positions_below(source: Source, earlier: list[Source], every: list[Source])
     return [position for other in below for position in other.positions]
 
 
-def _turned(A: Array, hyper: dict[str, Any], old: GroupTerm, new: GroupTerm) -> dict[str, Any]:
+def _turned(
+    A: Array, hyper: dict[str, Any], old: GroupEffects, new: GroupEffects
+) -> dict[str, Any]:
     """Return the sds and correlations of A @ u, by the rows of `new`."""
     scaled = A * pt.stack([hyper[row] for row in old.sds])
     covariance = scaled @ correlations.matrix(old, hyper) @ scaled.T

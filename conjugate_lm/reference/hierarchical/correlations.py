@@ -11,15 +11,15 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy import special, stats
 
-from conjugate_lm.reference.hierarchical.statement import GroupTerm
+from conjugate_lm.reference.hierarchical.statement import GroupEffects
 
 
-def beta_shapes(term: GroupTerm) -> dict[str, float]:
+def beta_shapes(term: GroupEffects) -> dict[str, float]:
     """Return b for each partial correlation, by the row of the correlation in its place."""
     return {row: (len(term.columns) - i) / 2 for row, (i, _) in term.correlations.items()}
 
 
-def from_partials(term: GroupTerm, partials: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+def from_partials(term: GroupEffects, partials: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
     """Return the lower Cholesky factor of R, and the correlations by row."""
     k = len(term.columns)
     factor = [[np.float64(i == j) for i in range(k)] for j in range(k)]
@@ -34,7 +34,7 @@ def from_partials(term: GroupTerm, partials: Mapping[str, Any]) -> tuple[Any, di
     return pt.stacklists([[pt.as_tensor(x) for x in row] for row in factor]), correlations
 
 
-def matrix(term: GroupTerm, hyper: Mapping[str, Any]) -> Any:
+def matrix(term: GroupEffects, hyper: Mapping[str, Any]) -> Any:
     """Return R."""
     R = pt.eye(len(term.columns), dtype="float64")
     for row, (i, j) in term.correlations.items():
@@ -42,13 +42,13 @@ def matrix(term: GroupTerm, hyper: Mapping[str, Any]) -> Any:
     return R
 
 
-def covariance_root(term: GroupTerm, hyper: Mapping[str, Any]) -> Any:
+def covariance_root(term: GroupEffects, hyper: Mapping[str, Any]) -> Any:
     """Return the lower Cholesky factor of sd R sd."""
     sd = pt.stack([hyper[row] for row in term.sds])
     return sd[:, None] * pt.linalg.cholesky(matrix(term, hyper))
 
 
-def log_constant(term: GroupTerm, priors: Mapping[str, Any]) -> float:
+def log_constant(term: GroupEffects, priors: Mapping[str, Any]) -> float:
     """Return the log of what normalises LKJ(1) times the stated priors.
 
     Correlations are independent under LKJ unless their pairs of columns form a loop. If stated

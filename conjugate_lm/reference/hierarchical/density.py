@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from conjugate_lm.reference.hierarchical import correlations, dense, noise
 from conjugate_lm.reference.hierarchical.centring import Centring, ridge_root
 from conjugate_lm.reference.hierarchical.priors import log_density
-from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupTerm, Hierarchy, Parameters
+from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupEffects, Hierarchy, Parameters
 from conjugate_lm.reference.model import variance_kernel
 from conjugate_lm.reference.problem import Array, NoisePrior
 from conjugate_lm.reference.quiet import quietly
@@ -93,7 +93,7 @@ def _variance_prior(prior: NoisePrior, sigma2: Any) -> Any:
     return variance_kernel(shape, scale, sigma2)
 
 
-def _effects_prior(term: GroupTerm, effects: Any, hyper: Mapping[str, Any]) -> Any:
+def _effects_prior(term: GroupEffects, effects: Any, hyper: Mapping[str, Any]) -> Any:
     sd = pt.stack([hyper[row] for row in term.sds])
     if not term.correlations:
         return _normal(effects, np.float64(0), sd)

@@ -10,7 +10,7 @@ from scipy import stats
 from conjugate_lm.reference.hierarchical import correlations, density, noise
 from conjugate_lm.reference.hierarchical.centring import Centring, ridge_root
 from conjugate_lm.reference.hierarchical.priors import log_density, variable
-from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupTerm, Hierarchy, Parameters
+from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupEffects, Hierarchy, Parameters
 from conjugate_lm.reference.model import add_coef, add_sigma, whitened
 from conjugate_lm.reference.quiet import quietly
 
@@ -113,7 +113,7 @@ def _ridge_coef(model: Hierarchy, sd: Any) -> Any:
     return pm.Deterministic("coef", pt.concatenate([intercept[None], slopes]), dims="coefficient")
 
 
-def _dims(term: GroupTerm) -> tuple[str, ...]:
+def _dims(term: GroupEffects) -> tuple[str, ...]:
     """Add the coordinates of a term's effects to the open model, and return their names."""
     axes = f"level({term.group})", f"term({term.label})"
     # nutpie reads a comma in a dimension's name as two dimensions.
@@ -122,7 +122,7 @@ def _dims(term: GroupTerm) -> tuple[str, ...]:
     return dims
 
 
-def _group_effects(model: Hierarchy, term: GroupTerm, hyper: dict[str, Any]) -> Any:
+def _group_effects(model: Hierarchy, term: GroupEffects, hyper: dict[str, Any]) -> Any:
     """Return the effects, and add any correlations to `hyper`."""
     z = pm.Normal(allowed(f"z({term.label})"), dims=_dims(term))
     if term.correlations:
@@ -132,7 +132,7 @@ def _group_effects(model: Hierarchy, term: GroupTerm, hyper: dict[str, Any]) -> 
     return z * pt.stack([hyper[row] for row in term.sds])
 
 
-def _correlations(model: Hierarchy, term: GroupTerm) -> tuple[Any, dict[str, Any]]:
+def _correlations(model: Hierarchy, term: GroupEffects) -> tuple[Any, dict[str, Any]]:
     if len(term.columns) == 2:
         (row,) = term.correlations
         only = _stated_or(model, row, pm.Uniform, np.float64(-1), np.float64(1))

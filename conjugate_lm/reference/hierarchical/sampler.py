@@ -16,7 +16,7 @@ from conjugate_lm.reference.quiet import quietly
 MOST_COLUMNS = 200  # Each step factorises a matrix of this size.
 
 
-class Chains(NamedTuple):
+class HierarchyChains(NamedTuple):
     """Draws with leading shape (chains, draws)."""
 
     draws: Parameters
@@ -57,14 +57,16 @@ class Sampler:
                     pm.Deterministic(f"hyper{j}", at.hyper[row])
             self._compiled = nuts.from_pymc(graph)
 
-    def sample(self, draws: int, chains: int, seed: int) -> Chains:
+    def sample(self, draws: int, chains: int, seed: int) -> HierarchyChains:
         """Run NUTS."""
         with quietly():
             found, diverging = nuts.sample(self._compiled, draws, chains, seed, target_accept=0.95)
         terms = len(self._model.groups)
         effects = [found[f"effects{j}"] for j in range(terms + len(self._model.blocks))]
         hyper = {row: found[f"hyper{j}"] for j, row in enumerate(self._model.ranges)}
-        return Chains(Parameters(found["coef"], effects[:terms], effects[terms:], hyper), diverging)
+        return HierarchyChains(
+            Parameters(found["coef"], effects[:terms], effects[terms:], hyper), diverging
+        )
 
 
 def observed_again(

@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
 
 @dataclass(frozen=True)
-class GroupTerm:
+class GroupEffects:
     """Row i gains Z[i] @ effects[index[i]]. Each level's effects are N(0, sd R sd).
 
     Z holds the columns as written, and `sources` says how they were written, in order.
@@ -77,7 +77,7 @@ class Hierarchy:
 
     base: Problem
     names: Sequence[str]
-    groups: Sequence[GroupTerm] = ()
+    groups: Sequence[GroupEffects] = ()
     blocks: Mapping[str, Array] = field(default_factory=dict)
     ridge: bool = False
     unequal: Mapping[str, Array] = field(default_factory=dict)

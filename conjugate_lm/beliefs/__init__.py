@@ -1,0 +1,1 @@
+"""Sufficient statistics, and the two conjugate beliefs that absorb them."""

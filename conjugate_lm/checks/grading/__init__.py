@@ -1,1 +1,0 @@
-"""The workings of `verify`: problems, reading a submission, and explaining its mistakes."""

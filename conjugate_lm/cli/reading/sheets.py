@@ -1,0 +1,155 @@
+"""A file's table, with the columns that a formula uses typed."""
+
+import io
+from argparse import Namespace
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import listing
+from conjugate_lm.cli.reading import dialect, hints, numerals, workbooks
+from conjugate_lm.cli.reading.cells import read_cells
+from conjugate_lm.cli.reading.files import note
+from conjugate_lm.cli.reading.table import Sheet
+from conjugate_lm.cli.reading.totals import require_no_other_total, total_rows
+from conjugate_lm.formula.syntax import columns_used, parse
+
+_USUAL_MARKERS = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"}
+# Before 3.1, pandas drops a number's last digits unless asked not to.
+_EXACT = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
+
+
+def read_data(options: Namespace) -> Sheet:
+    """Read the table to fit."""
+    path, formula, weights = options.file, options.formula, options.weights or options.se
+    names = dialect.names_in(formula) | ({weights} if weights else set())
+    cells, sep = read_cells(path, options, names, options.skip_rows, options.sheet)
+    cells = cells[(cells.to_numpy() != "").any(axis=1)]
+    cells.index = pd.RangeIndex(1, len(cells) + 1)
+    if not _has_every_column(cells, formula):
+        cells = _respelt(path, cells, names)
+    elif weights:
+        cells = _respelt(path, cells, [weights])
+    used = columns_used(formula, list(cells.columns), weights)
+    text = _only(cells, [*used.names, weights])
+
+    codes = text.columns.intersection(list(used.labels))
+    # Semicolons are the separator of those who write decimal commas, though not only theirs.
+    usual = None if sep == ";" else "."
+    decimal = options.decimal or numerals.find_decimal(path, text.drop(columns=codes), usual)
+    totals = total_rows(path, cells, text.drop(columns=codes), decimal)
+    cells, text = cells.drop(totals), text.drop(totals)
+    _require_values(path, text)
+    typed = _typed(text, decimal, options.na, codes)
+    require_no_other_total(path, typed.drop(columns=codes))
+    labels = [name for name, column in typed.items() if not types.is_numeric_dtype(column)]
+    labels += [name for name in codes if hints.merges_codes(text[name], typed[name])]
+    missing = set(options.na or _missing_labels(path, cells, labels, decimal))
+    typed[labels] = text[labels].mask(text[labels].isin({"", *missing}))
+    sheet = Sheet(path, cells, typed, decimal, labels, missing, used.labels)
+    hints.require_no_stray_text(sheet)
+    factors = parse(formula, list(cells.columns), weights, {}).factors
+    hints.require_plain_labels(sheet, {factor.plain for factor in factors})
+    return sheet
+
+
+def read_new_rows(options: Namespace, data: Sheet) -> Sheet:
+    """Read rows to predict, whose columns mean what they do in `data`.
+
+    Predictions are pasted back beside their rows, so an empty one keeps its place.
+    """
+    path, names = options.predict, set(data.typed.columns)
+    response = dialect.names_in(options.formula.partition("~")[0])
+    cells = _respelt(path, read_cells(path, options, names - response, None, None)[0], names)
+    text = _only(cells, names)
+    _require_values(path, text.drop(columns=response, errors="ignore"))
+
+    labels = [name for name in data.labels if name in text]
+    numbers = text.drop(columns=labels)
+    decimal = options.decimal or numerals.find_decimal(path, numbers, data.decimal)
+    typed = _typed(text, decimal, options.na, data.codes)
+    typed[labels] = text[labels].mask(text[labels].isin({"", *data.missing}))
+    return Sheet(path, cells, typed, decimal, labels, data.missing, data.codes)
+
+
+def _require_values(path: Path, text: pd.DataFrame) -> None:
+    if names := [name for name, column in text.items() if workbooks.UNCALCULATED in column.array]:
+        raise InputError(
+            f"{path} has formulas with no stored value in {listing(names)}. Open it in a "
+            "spreadsheet program and save it, so that they are calculated."
+        )
+
+
+def _typed(
+    text: pd.DataFrame, decimal: str, markers: list[str] | None, codes: Collection[str] = ()
+) -> pd.DataFrame:
+    """Have pandas read each column as whole numbers, numbers, truth values or text."""
+    missing = ["", *(markers or _USUAL_MARKERS)]
+    typed = pd.read_csv(
+        io.StringIO(text.to_csv(header=False)),
+        header=None,
+        index_col=0,
+        decimal=decimal,
+        na_values=missing,
+        keep_default_na=False,
+        dtype_backend="numpy_nullable",
+        low_memory=False,
+        **_EXACT,
+    )
+    # pandas leaves as text numbers such as 1,200.5 and −3, and those of more than 64 bits.
+    for at in typed.select_dtypes(["object", "string"]):
+        cells = typed[at].astype("string").mask(typed[at].isin(missing))
+        name, texts = text.columns[at - 1], cells.dropna().unique()
+        if name not in codes and all(numerals.ungrouped(each, decimal) for each in texts):
+            values = {each: numerals.ungrouped(each, decimal) for each in texts}
+            typed[at] = cells.map(values).astype(float).astype("Float64")
+    # 6.0 becomes 6, so that a level has one name however it was saved.
+    floats = typed.select_dtypes("float").astype(float)
+    whole = (((floats % 1 == 0) & (floats.abs() < 2**53)) | floats.isna()).all()
+    typed = typed.astype(dict.fromkeys(floats.columns[whole], "Int64"))
+    return typed.set_axis(text.columns, axis=1).set_axis(text.index)
+
+
+def _missing_labels(path: Path, cells: pd.DataFrame, labels: list[str], decimal: str) -> set[str]:
+    """Return the markers that the file uses among numbers. Another, NA, may be North America."""
+    if not labels:
+        return set()
+    text = cells.loc[:, cells.isin(_USUAL_MARKERS).any().to_numpy()]
+    typed = _typed(text, decimal, None)
+    numeric = [types.is_any_real_numeric_dtype(c) and c.notna().any() for _, c in typed.items()]
+    missing = _USUAL_MARKERS.intersection(text.loc[:, numeric].to_numpy().flat) | {"#N/A"}
+    for name in labels:
+        for marker in sorted(_USUAL_MARKERS.intersection(cells[name])):
+            if marker not in missing:
+                raise InputError(
+                    f"{path}: {marker} in column {name!r} can be read two ways. Use --na {marker} "
+                    "if it means missing, or --na '' if it is a label."
+                )
+            note(f"{marker} in column {name!r} is read as missing. Use --na '' if it is a label.")
+    return missing
+
+
+def _has_every_column(cells: pd.DataFrame, formula: str) -> bool:
+    with suppress(InputError):
+        return all(name in cells for name in columns_used(formula, list(cells.columns), None).names)
+    return False
+
+
+def _respelt(path: Path, cells: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """Give each absent name to the one column that differs from it only in case."""
+    for name in sorted(set(names).difference(cells.columns)):
+        alike = [c for c in cells if c not in names and dialect.folded(c) == dialect.folded(name)]
+        if len(alike) == 1:
+            note(f"{path}: column {alike[0]!r} is taken as {name!r}.")
+            cells = cells.rename(columns={alike[0]: name})
+    return cells
+
+
+def _only(cells: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """Select columns. One that is absent or repeated is left for the model to refuse."""
+    return cells.loc[:, cells.columns.isin(names) & ~cells.columns.duplicated(keep=False)]

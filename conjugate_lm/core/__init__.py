@@ -1,1 +1,0 @@
-"""Sufficient statistics, beliefs, frozen distributions and saved files."""

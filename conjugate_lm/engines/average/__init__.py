@@ -1,0 +1,1 @@
+"""The average over every subset of a formula's terms."""

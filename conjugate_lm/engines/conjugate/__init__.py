@@ -1,0 +1,1 @@
+"""Models with no hyperparameters, whose posterior is one belief."""

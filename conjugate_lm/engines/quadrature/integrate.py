@@ -1,0 +1,122 @@
+"""From a density to weighted nodes, refined until their estimated error is small."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from scipy import special
+
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.engines.quadrature.lattice import Lattice
+from conjugate_lm.engines.quadrature.nodes import Integrand, Weighted, moment_error
+from conjugate_lm.engines.quadrature.sobol import sobol_rules
+from conjugate_lm.engines.quadrature.survey import Survey, survey
+
+_MOST_NODES = 250_000
+_MOST_REFINEMENTS = 9
+_ROUNDING = 1e-9
+
+
+class _Plan(NamedTuple):
+    """The error to reach, the first spacing in sds, and the influence at which growth stops."""
+
+    error: float
+    spacing: float
+    cut: float
+
+
+_LATTICES = {
+    1: _Plan(1e-6, 0.4, 1e-11),
+    2: _Plan(1e-3, 0.7, 4e-6),
+    3: _Plan(1e-3, 0.9, 1e-6),
+    4: _Plan(1e-3, 1.0, 1e-7),
+}
+# Much data makes each node dear, but the density narrow and nearly normal, so that fewer serve.
+_NARROW_SD, _NARROW_PLANE = 0.15, _Plan(1e-3, 1.1, 1e-5)
+_SOBOL_ERROR = 1e-2
+
+
+class Integral(NamedTuple):
+    """A rule, the survey behind it, the largest error of a mean or an sd, and the error wanted.
+
+    `coarser` holds the lattices that came before the rule.
+    """
+
+    rule: Weighted
+    survey: Survey
+    error: float
+    goal: float
+    coarser: tuple[Weighted, ...] = ()
+
+    @property
+    def log_value(self) -> float:
+        return float(special.logsumexp(self.rule.log_mass))
+
+
+class _HasError(Protocol):
+    @property
+    def error(self) -> float: ...
+
+
+Result = TypeVar("Result", bound=_HasError)
+
+
+def integrate(
+    integrand: Integrand, starts: Array, directions: Array, summarise: Callable[[Integral], Result]
+) -> Result:
+    """Integrate over all of space. `starts` and the tails' `directions` come in rows.
+
+    `summarise` makes of each integral what is wanted, with its own `error`. The best is returned.
+    """
+    found, d = survey(integrand, starts, directions), starts.shape[1]
+    tried = _until_accurate(_lattices(integrand, found), summarise) if d in _LATTICES else []
+    if not tried or (d > 1 and tried[0].error > _SOBOL_ERROR):
+        rules = sobol_rules(integrand, found)
+        integrals = (_integral(rule, found, _SOBOL_ERROR) for rule in rules)
+        tried += _until_accurate(integrals, summarise)
+    return min(tried, key=lambda result: result.error)
+
+
+def _until_accurate(
+    integrals: Iterator[Integral], summarise: Callable[[Integral], Result]
+) -> list[Result]:
+    """Summarise the integrals that reach their goal, or else the last. Return the best alone."""
+    best: list[Result] = []
+    for integral in integrals:
+        if integral.error <= integral.goal:
+            result = summarise(integral)
+            if best and result.error > best[0].error:
+                break
+            best = [result]
+            if result.error <= integral.goal:
+                break
+    return best or [summarise(integral)]
+
+
+def _lattices(integrand: Integrand, found: Survey) -> Iterator[Integral]:
+    """Yield finer and finer lattices, while they fit in the budget."""
+    d = found.mode.points.shape[1]
+    is_narrow_plane = d == 2 and found.covariance.max() < _NARROW_SD**2
+    (goal, spacing, cut), seeds = _NARROW_PLANE if is_narrow_plane else _LATTICES[d], found.others
+    coarser: tuple[Weighted, ...] = ()
+    for _ in range(_MOST_REFINEMENTS):
+        rule = Lattice(found, spacing).grow(integrand, seeds, cut, _MOST_NODES)
+        integral = _integral(rule, found, goal)
+        yield integral._replace(coarser=coarser)
+        coarser += (rule,)
+        # The error's logarithm goes about as one over the spacing.
+        coarseness = np.clip(integral.error - rule.lost, _ROUNDING, 0.5)
+        finer = np.clip(np.log(goal / 4) / np.log(coarseness), 1.25, 2)
+        finer = min(finer, (_MOST_NODES / 1.5 / len(rule.log_mass)) ** (1 / d))
+        if finer < 1.1 or rule.lost > max(goal, 10 * coarseness):
+            return
+        spacing, cut = spacing / finer, cut / finer**d
+        seeds = np.vstack([found.others, rule.nodes.points[~rule.edge]])
+
+
+def _integral(rule: Weighted, found: Survey, goal: float) -> Integral:
+    with np.errstate(all="ignore"):
+        digits = np.abs(found.mode.mean[0]) / np.sqrt(found.size)
+    rounding = _ROUNDING + 1e-14 * digits[np.isfinite(digits)].max(initial=0)
+    error = moment_error(rule, found.moments) + rule.lost + rounding
+    return Integral(rule, found, float(error), goal + rounding - _ROUNDING)

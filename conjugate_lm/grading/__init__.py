@@ -1,0 +1,1 @@
+"""Other people's work: their functions, samplers and claimed posteriors."""

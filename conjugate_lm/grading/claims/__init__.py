@@ -1,0 +1,1 @@
+"""Claimed posteriors and conditionals, against the density of a PyMC model."""

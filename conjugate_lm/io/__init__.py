@@ -1,0 +1,1 @@
+"""Saved files, and the export to ArviZ."""

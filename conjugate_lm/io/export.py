@@ -1,0 +1,96 @@
+"""Exact draws in ArviZ's format."""
+
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError, warn
+from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.fitting.fitted import Fitted, design_of, replicate, solution_of
+from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.response import own_scale
+from conjugate_lm.io.arviz_compat import from_groups
+from conjugate_lm.models.solution import PROPER, Replicates
+
+
+def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) -> Any:
+    """Return independent draws for ArviZ's summaries and plots.
+
+    Parameters
+    ----------
+    fit : Fit or the result of `average`
+    draws : int, default 1000
+        Draws in each chain.
+    chains : int, default 4
+    rng : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    arviz.InferenceData (ArviZ 0.23) or xarray.DataTree (ArviZ 1)
+        ``posterior`` holds coef (chain, draw, coefficient), and sigma and any
+        hyperparameters (chain, draw). A fit with ``se=`` has no sigma, and a coefficient that
+        the data do not determine is left out.
+        ``posterior_predictive`` and ``log_likelihood`` hold y (chain, draw, row), and
+        ``observed_data`` holds y (row). A proper prior adds ``prior`` and ``prior_predictive``.
+        ArviZ 1 allows no ``/`` in a hyperparameter's name, so there it becomes ``÷``.
+
+    Notes
+    -----
+    y is the response as the formula has it, such as ``log(spending)``. The log likelihood is
+    that of its column, ``spending``, so that ``az.compare`` agrees with `compare`.
+
+    Under `errors.ar1`, both the log likelihood and ``posterior_predictive`` are of each row given
+    the other observed rows, as ``az.loo`` and ``az.loo_pit`` need. For whole series, use
+    `Fit.simulate`.
+    """
+    shape = inputs.count("chains", chains), inputs.count("draws", draws)
+    design, solution = design_of(fit), solution_of(fit)
+    rows, size, rng = design.new_rows(None), shape[0] * shape[1], np.random.default_rng(rng)
+    drawn = solution.given_others(replicate(solution, size, rows, rng))
+    groups = {"observed_data": {"y": design.y.copy()}} | _groups("posterior", drawn, design, shape)
+    likelihood = stats.norm.logpdf(design.y, drawn.mean, drawn.sd).reshape(*shape, -1)
+    if solution.improper_part == PROPER:
+        try:
+            groups |= _groups("prior", replicate(solution, size, rows, rng, "prior"), design, shape)
+        except InputError as error:
+            warn(f"The prior groups are left out. {error}")
+    groups["log_likelihood"] = {"y": likelihood + _log_jacobian(design)}
+    plain_labels = rows.index.is_unique and rows.index.nlevels == 1
+    coords = {
+        "coefficient": [n for n in design.predictors.names if n not in design.undetermined],
+        "row": rows.index.to_numpy() if plain_labels else range(fit.n),
+    }
+    return from_groups(groups, coords, {"coef": ["coefficient"], "y": ["row"]})
+
+
+def _log_jacobian(design: Design) -> Array | float:
+    """Return what turns each row's log density into one of the response's own column."""
+    own = own_scale(design)
+    if own is None or own.transform is None:
+        return 0.0
+    with np.errstate(divide="ignore"):
+        slopes = own.transform.log_slope(own.of(design.y))
+    if np.isinf(slopes).any():
+        name = design.response.names[0]
+        warn(
+            f"A model of {name} gives {own.name} an infinite density at 0, which the data holds. "
+            f"So the log likelihood is that of {name}: compare it only with other fits of {name}."
+        )
+        return 0.0
+    return slopes
+
+
+def _groups(
+    stage: str, drawn: Replicates, design: Design, shape: tuple[int, int]
+) -> dict[str, dict[str, Array]]:
+    draws, known = drawn.draws, ~np.isin(design.predictors.names, design.undetermined)
+    parameters = {"coef": draws.coef[:, known]} if known.any() else {}
+    parameters |= draws.hyperparameters
+    if not design.from_se:
+        parameters["sigma"] = np.sqrt(draws.sigma2)
+    return {
+        stage: {name: a.reshape(*shape, *a.shape[1:]) for name, a in parameters.items()},
+        f"{stage}_predictive": {"y": drawn.y.reshape(*shape, -1)},
+    }

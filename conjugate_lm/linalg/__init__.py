@@ -1,0 +1,1 @@
+"""Triangular factors, rank, block elimination, and one pass over the rows."""
