@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import linear_models as linear_models
+from . import priors as priors
 from .beliefs.known_variance import NormalKnownVariance as NormalKnownVariance
 from .beliefs.stats import SufficientStats as SufficientStats
 from .beliefs.unknown_variance import NormalInverseGamma as NormalInverseGamma
@@ -27,7 +28,6 @@ from .grading.verify import verify as verify
 from .io.export import to_arviz as to_arviz
 from .io.files import load as load
 from .io.files import save as save
-from .models import errors as errors
-from .models import priors as priors
+from .likelihoods import errors as errors
 
 __version__: str

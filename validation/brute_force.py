@@ -118,10 +118,10 @@ def _errors(system: System, nodes: Nodes, weights: Array, summary: Array, window
     log_sigma = np.log(nodes.mean[:, -1])
     if system.sigma_is_far:
         log_sigma -= model.log_growth(model.values(nodes.points))
-    count = len(model.hyperparameters) - bool(model.free_sigma)
+    count = len(model.hyperparameters) - bool(model.prior.sigma)
     # Each row is a value at each point, times σ over its scale if that has finite df.
     values = [*nodes.mean[:, system.p :].T[:count], np.exp(log_sigma)]
-    dfs = [*np.where(system.scaled_by_sigma, df, np.inf)[:count], df]
+    dfs = [*np.where(system.model.is_ratio, df, np.inf)[:count], df]
     rows = [
         _of_coefficient(nodes.mean[:, j], np.sqrt(nodes.variance[:, j]), weights, df, summary[j])
         for j in range(system.p)

@@ -7,8 +7,7 @@ import pandas as pd
 
 import conjugate_lm as clm
 from conjugate_lm.base.inputs import Array
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
-from conjugate_lm.fitting.fitted import solution_of
+from conjugate_lm.model.solution import solution_of
 from validation.calibration import assess
 from validation.grid import MU, V
 from validation.outcome import Outcome
@@ -47,13 +46,12 @@ def _truth_quantiles(groups: int, slopes: bool, rng: np.random.Generator) -> dic
     formula = f"y ~ within + between + (1{' + within' * slopes} | g)"
     fit = clm.lm(formula, data[:-2], prior, weights="w")
     solution, j, sds = solution_of(fit), rng.integers(len(coef)), np.linalg.norm(root, axis=1)
-    assert isinstance(solution, IntegratedSolution)
     known, new = fit.predictive(data[-2:], new_groups=True).cdf(y[-2:])
     quantiles = {
         "coefficient": fit.marginal(fit.names[j]).cdf(coef[j]),
         "group sd": fit.marginal("sd(Intercept | g)").cdf(sds[0]),
         "noise": fit.marginal("sigma").cdf(sigma),
-        "group effect": solution.effects(solution.grouping("g")).cdf(effects[0, 0])[0],
+        "group effect": solution.effects(solution.model.grouping("g")).cdf(effects[0, 0])[0],
         "new y, known group": known,
         "new y, new group": new,
     }

@@ -10,7 +10,7 @@ import pandas as pd
 
 import conjugate_lm as clm
 from conjugate_lm.engines.integrated.solution import IntegratedSolution
-from conjugate_lm.fitting.fitted import solution_of
+from conjugate_lm.model.solution import solution_of
 from validation import awkward, brute_force
 from validation.outcome import Outcome, judged
 

@@ -168,6 +168,22 @@ def count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def naming_columns(name: str, value: object) -> str:
+    """Return text that is not blank."""
+    if not isinstance(value, str) or not value.strip():
+        raise InputError(f"{name} must be text that names columns of the data, but is {value!r}.")
+    return value
+
+
+def pair(subject: str, value: Any, form: str) -> tuple[Any, Any]:
+    """Return the two items of a pair, which is written like `form`."""
+    try:
+        first, second = value
+    except (TypeError, ValueError):
+        raise InputError(f"{subject} is {value!r}. Give a pair {form}.") from None
+    return first, second
+
+
 def choice(name: str, value: Any, options: Collection[Any]) -> None:
     """Raise unless `value` is one of the options."""
     if value not in list(options):

@@ -12,7 +12,7 @@ from conjugate_lm.base import inputs
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import Array, Seed, read_only
 from conjugate_lm.beliefs.noise import Noise
-from conjugate_lm.beliefs.posterior import Draws, Posterior
+from conjugate_lm.beliefs.posterior import Draws
 from conjugate_lm.beliefs.state import BeliefState, relative_sd
 from conjugate_lm.beliefs.stats import SufficientStats, totals_of
 from conjugate_lm.distributions import scipy_classes
@@ -333,9 +333,10 @@ def with_state(kind: type[Kind], state: BeliefState) -> Kind:
     return belief
 
 
-def unfrozen(posterior: Posterior) -> Posterior:
-    """Return the same posterior without the cost of freezing a belief's marginals for scipy."""
-    return state_of(posterior) if isinstance(posterior, Belief) else posterior
+def named(belief: Belief, names: list[str]) -> Belief:
+    """Return a belief with these names. If it has them already, it takes their order."""
+    state = state_of(belief)
+    return belief if state.names == tuple(names) else with_state(type(belief), state.named(names))
 
 
 def require_joint_size(rows: int) -> None:

@@ -99,9 +99,9 @@ class UnknownNoise(NamedTuple):
 
 
 class KnownNoise(NamedTuple):
-    """The limit of `UnknownNoise` that no data can move. It has the same methods."""
+    """The limit of `UnknownNoise` that no data can move. σ is a number, or one for each node."""
 
-    sigma: float
+    sigma: Any
 
     @property
     def known_sd(self) -> float | None:

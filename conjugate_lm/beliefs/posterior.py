@@ -1,11 +1,9 @@
-"""What any posterior can be asked, and the draws that it gives."""
+"""A posterior's draws, and what its summary needs."""
 
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
-from numpy.typing import ArrayLike
-
-from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.distributions.marginals import Marginals
 
 
@@ -44,19 +42,10 @@ class Draws(_Pair):
 
 
 class Posterior(Protocol):
-    """A belief, a mixture over hyperparameters, or an average over models."""
+    """Whatever has a summary: a belief, or a solution."""
 
-    def linear(self, A: ArrayLike) -> Marginals:
+    def linear(self, A: Array) -> Marginals:
         """Return the distribution of each row of `A` times the coefficients."""
-
-    def predictive(self, X: ArrayLike, weights: ArrayLike | None = None) -> Marginals:
-        """Return the distribution of each new observation."""
-
-    def covariance(self) -> Array:
-        """Return the covariance of the coefficients, of shape (p, p)."""
 
     def parameters(self) -> dict[str, Marginals]:
         """Return the scalar distribution of each other parameter. The last is "sigma"."""
-
-    def sample(self, size: int, rng: Seed = None) -> Draws:
-        """Draw all the parameters together."""

@@ -22,7 +22,7 @@ from conjugate_lm.linalg.triangular import triangularise
 
 
 class BeliefState:
-    """A factor and a noise. It is a `Posterior` whose marginals cost no freezing.
+    """A factor and a noise. Its marginals are not yet frozen for scipy.
 
     Attributes
     ----------

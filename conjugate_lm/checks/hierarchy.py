@@ -4,58 +4,66 @@ The reference is given the columns as written, levels and times, and the priors 
 them. It works out the centring, the default scales, the g-prior and the splines for itself.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from conjugate_lm.base.errors import InputError
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
-from conjugate_lm.formula import syntax
+from conjugate_lm.base.inputs import listing
+from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.encoding import Encoding
-from conjugate_lm.models.recipes import GPrior, RidgePrior
+from conjugate_lm.formula.parsed import GroupTerm, Product
+from conjugate_lm.likelihoods.serial import Serial
+from conjugate_lm.likelihoods.unequal import Unequal
+from conjugate_lm.model.solution import Solution
+from conjugate_lm.priors.dict_prior import FreeSigma
+from conjugate_lm.priors.ridge_prior import RidgeSlopes
 from conjugate_lm.reference.hierarchical import spline
 from conjugate_lm.reference.hierarchical.statement import GroupEffects, Hierarchy, Source
 from conjugate_lm.reference.problem import CoefPrior, Problem
+from conjugate_lm.terms.groups import Grouping
+from conjugate_lm.terms.smooth import Smooth
 
 _MOST_ENTRIES = 20_000_000  # Of the rows × effects matrix from which the g-prior is worked out.
 
 
-def hierarchy_of(solution: IntegratedSolution, base: Problem) -> Hierarchy:
-    """Add the parts that the formula, the errors and the prior ask for."""
-    design, recipe = solution.design, solution.origin.recipe
-    terms, predictors = design.terms, design.predictors
-    blocks = {}
-    for term in terms.smooths:
-        x = design.X[:, predictors.positions[term.x.name][0]]
-        blocks[f"s({term.x.name})"] = spline.bends(x, term.knots)
-    unequal = {}
-    if design.spread:
-        columns = design.spread.encode(design.frame, training=True)
-        unequal = dict(zip(design.spread.names[1:], columns.T[1:]))
-    places, g = solution.system.places, None
-    if isinstance(recipe, GPrior):
-        g, base = recipe.g or len(base.y), replace(base, coef=CoefPrior.flat(base.X.shape[1]))
+_KNOWN = Grouping, Smooth, Serial, Unequal, RidgeSlopes, FreeSigma
 
+
+def hierarchy_of(solution: Solution, base: Problem) -> Hierarchy:
+    """Add the parts that the formula, the errors and the prior ask for."""
+    design, prior, parts = solution.design, solution.model.prior, solution.model.parts
+    if unknown := [part for part in parts if type(part) not in _KNOWN]:
+        rows = listing(each.name for each in unknown[0].hyperparameters)
+        raise InputError(f"The PyMC reference cannot state {rows}. Check a model without that.")
+    predictors, blocks, unequal, places = design.predictors, {}, {}, None
+    for part in parts:
+        if isinstance(part, Smooth):
+            x = design.inputs[part.encoding.name][:, 0]
+            blocks[part.name] = spline.columns(x, part.knots)
+        elif isinstance(part, Unequal):
+            unequal = dict(zip(part.encoding.names[1:], design.inputs[part.encoding.name].T[1:]))
+        elif isinstance(part, Serial):
+            places = part.places(design)
+    if prior.g:
+        base = replace(base, coef=CoefPrior.flat(base.X.shape[1]))
     # The summary calls the noise "(sigma)" if a coefficient has that name. PyMC keeps "sigma".
     reserved = "sigma", "sigma2", "ar1"
     renamed = {name: f"`{name}`" for name in reserved if name in predictors.names}
     renamed |= {f"({name})": name for name in renamed}
-    stated: Mapping[str, Any] = solution.prior if isinstance(solution.prior, Mapping) else {}
     model = Hierarchy(
         base,
         [renamed.get(name, name) for name in predictors.names],
-        [_group_term(solution, *each) for each in zip(terms.groups, design.effects)],
+        [_group_effects(design, term) for term in design.formula.groups],
         blocks,
-        ridge=isinstance(solution.prior, RidgePrior),
+        ridge=prior.slopes is not None,
         unequal=unequal,
         times=places.step if places else None,
         series=places.series if places else None,
-        priors={renamed.get(row, row): prior for row, prior in stated.items()},
-        g=g,
+        priors={renamed.get(row, row): each for row, each in prior.distributions.items()},
+        g=prior.g,
         se=design.from_se,
         sources=_sources(predictors),
     )
-    if g and len(base.y) * (effects := sum(model.linear_sizes[1:])) > _MOST_ENTRIES:
+    if prior.g and len(base.y) * (effects := sum(model.linear_sizes[1:])) > _MOST_ENTRIES:
         raise InputError(
             f"The PyMC reference works out the g-prior from a dense matrix, and {len(base.y):,} "
             f"rows by {effects:,} effects are too many. Use fewer groups, or another prior."
@@ -63,13 +71,9 @@ def hierarchy_of(solution: IntegratedSolution, base: Problem) -> Hierarchy:
     return model
 
 
-def _group_term(
-    solution: IntegratedSolution, term: syntax.GroupTerm, encoding: Encoding
-) -> GroupEffects:
-    labels = next(g.labels for g in solution.model.groupings if g.by.key == term.by.key)
-    index, _ = labels.codes(solution.design.frame)
-    Z = encoding.encode(solution.design.frame, training=True)
-    sources = _sources(encoding)
+def _group_effects(design: Design, term: GroupTerm) -> GroupEffects:
+    labels, encoding = design.schema.groupings[term.by.key], design.schema.encoding(term.effects)
+    Z, index, sources = design.inputs[encoding.name], design.codes[labels.name], _sources(encoding)
     return GroupEffects(
         labels.name, encoding.names, Z, index, labels.levels, term.correlated, sources
     )
@@ -79,7 +83,7 @@ def _sources(encoding: Encoding) -> list[Source]:
     return [_source(term, encoding) for term in encoding.terms if term.name in encoding.positions]
 
 
-def _source(term: syntax.Term, encoding: Encoding) -> Source:
+def _source(term: Product, encoding: Encoding) -> Source:
     positions = encoding.positions[term.name]
     reads = frozenset(column for factor in term.factors for column in factor.columns)
     match term.factors:

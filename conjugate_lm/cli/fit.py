@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from conjugate_lm import priors
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import count, tail_probability
 from conjugate_lm.base.presentation import as_text, printable
@@ -16,11 +17,10 @@ from conjugate_lm.cli import flags, means
 from conjugate_lm.cli.reading import hints, sheets, workbooks
 from conjugate_lm.effects.estimates import Estimates, blocks
 from conjugate_lm.fitting.fit import Fit, heading
-from conjugate_lm.fitting.fitted import design_of
 from conjugate_lm.fitting.lm import lm
 from conjugate_lm.fitting.shrinkage import groupings
 from conjugate_lm.formula.response import chosen_scale, transformed_name
-from conjugate_lm.models import priors
+from conjugate_lm.model.solution import design_of
 
 
 def run(options: Namespace) -> int:

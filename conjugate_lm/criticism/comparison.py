@@ -13,9 +13,9 @@ from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.base.presentation import Block, Displayed, NotedTable, format_number
 from conjugate_lm.criticism.leave_one_out import loo
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.fitting.fitted import design_of, solution_of
 from conjugate_lm.formula.response import own_scale
-from conjugate_lm.models.solution import PROPER
+from conjugate_lm.model.model import PROPER
+from conjugate_lm.model.solution import design_of, solution_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -177,7 +177,7 @@ def _require_same_data(fits: Mapping[str, Fit]) -> None:
 def _improper_difference(fits: Mapping[str, Fit], across_scales: bool) -> str:
     """Say why there is no Bayes factor, or return nothing if there is one."""
     (first, shared), *others = [
-        (name, solution_of(fit).improper_part) for name, fit in fits.items()
+        (name, solution_of(fit).model.improper_part(design_of(fit))) for name, fit in fits.items()
     ]
     if across_scales and {shared, *(part for _, part in others)} != {PROPER}:
         return (

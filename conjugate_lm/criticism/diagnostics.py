@@ -12,7 +12,7 @@ from conjugate_lm.criticism.adequacy import curvature, serial, spread, tails
 from conjugate_lm.criticism.adequacy.scores import Finding, Scores
 from conjugate_lm.criticism.adequacy.sequence import Sequence, sequence_of
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.fitting.fitted import design_of
+from conjugate_lm.model.solution import design_of
 
 _FALSE_ALARM_RATE = 0.05
 

@@ -13,11 +13,11 @@ from conjugate_lm.base.errors import InputError, warn
 from conjugate_lm.base.inputs import listing
 from conjugate_lm.base.presentation import Block, Displayed, format_number, progress_bar
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.fitting.fitted import design_of, solution_of
 from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.expression import Expression
+from conjugate_lm.formula.labels import Labels
 from conjugate_lm.formula.levels import Levels
-from conjugate_lm.formula.terms import Term
+from conjugate_lm.formula.parsed import Product
+from conjugate_lm.model.solution import design_of, solution_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -97,7 +97,7 @@ def _by_group(fit: Fit, by: str | ArrayLike) -> pd.DataFrame:
         for code in range(len(levels)):
             # A group without which the posterior is improper keeps its NaN.
             with contextlib.suppress(InputError):
-                others = solution.extended(design.take(codes != code))
+                others = solution.for_rows(design.take(codes != code))
                 elpd[code] = solution.log_marginal - others.log_marginal
             bar.update()
     return pd.DataFrame(
@@ -107,15 +107,19 @@ def _by_group(fit: Fit, by: str | ArrayLike) -> pd.DataFrame:
 
 def _groups(design: Design, by: Any) -> tuple[np.ndarray, Any]:
     if isinstance(by, str):
-        named = {name: Term((Expression.of_column(name),)) for name in design.terms.columns}
-        named |= {group.by.name: group.by for group in design.terms.groups}
-        if by not in named:
+        labels = {
+            group.by.name: design.schema.groupings[group.by.key] for group in design.formula.groups
+        }
+        if by not in (names := dict.fromkeys([*design.formula.columns, *labels])):
             raise InputError(
-                f"by={by!r} is none of the model's {listing(named)}. For another column, give its "
+                f"by={by!r} is none of the model's {listing(names)}. For another column, give its "
                 f"values: by=data[{by!r}]."
             )
-        labels = design.labels(named[by])
-        codes, levels = labels.codes(design.frame)[0], labels.levels
+        if by in labels:
+            codes, levels = design.codes[labels[by].name], labels[by].levels
+        else:
+            own, codes = Labels.learn(Product.of_column(by), design.frame, design.context)
+            levels = own.levels
     else:
         column = design.in_rows_used("by", by)
         if column.isna().any():

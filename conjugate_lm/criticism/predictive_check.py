@@ -11,8 +11,9 @@ from conjugate_lm.base import inputs
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import Array, Seed, read_only
 from conjugate_lm.base.presentation import Block, Displayed, format_number, progress_bar
-from conjugate_lm.fitting.fitted import Fitted, design_of, require_stage, solution_of
-from conjugate_lm.models.solution import Replicates
+from conjugate_lm.fitting.fitted import Fitted, require_stage
+from conjugate_lm.model.answers import Replicates
+from conjugate_lm.model.solution import design_of, solution_of
 
 _BATCH_VALUES = 1_000_000
 _ONLY_OUTLIERS = (
@@ -110,7 +111,7 @@ def ppc(
         return float(result)
 
     observed, replicated = [value(design.y)] if statistic else [], []
-    rows, batch = design.new_rows(None), max(1, _BATCH_VALUES // fit.n)
+    batch = max(1, _BATCH_VALUES // fit.n)
 
     def record(drawn: Replicates) -> None:
         # A user's discrepancy takes σ, and the default takes each row's own sd.
@@ -125,7 +126,7 @@ def ppc(
 
     with progress_bar(draws, "Simulating") as bar:
         for first in range(0, draws, batch):
-            record(solution.replicate(min(batch, draws - first), rows, rng, stage))
+            record(solution.replicate(min(batch, draws - first), design, rng, stage))
     seen, made = observed[0] if statistic else np.array(observed), np.array(replicated)
     return PredictiveCheck(seen, made, float(np.mean(made >= seen)), name, stage)
 

@@ -9,13 +9,9 @@ from conjugate_lm.base.inputs import Array, Seed
 from conjugate_lm.base.presentation import progress_bar
 from conjugate_lm.beliefs.stats import SufficientStats, totals_of
 from conjugate_lm.criticism.adequacy.scores import is_meta_analysis
-from conjugate_lm.engines.conjugate.solution import ConjugateSolution
-from conjugate_lm.engines.integrated import simulation
-from conjugate_lm.engines.integrated.predictands import Predictands
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
-from conjugate_lm.fitting.fitted import Fitted, design_of, solution_of
-from conjugate_lm.formula.design import Design, NewRows
-from conjugate_lm.models.solution import Solution
+from conjugate_lm.fitting.fitted import Fitted
+from conjugate_lm.formula.design import Design
+from conjugate_lm.model.solution import Solution, design_of, solution_of
 
 _DRAWS, _BATCH_VALUES = 4000, 1_000_000
 
@@ -51,7 +47,7 @@ def r2(fit: Fitted, prob: float = 0.95, rng: Seed = None) -> pd.Series:
     tail, rng = inputs.tail_probability(prob), np.random.default_rng(rng)
     if fit.n < 2:
         raise InputError("r2 needs a line that varies over the rows, but there is one. Add rows.")
-    if isinstance(solution, ConjugateSolution):
+    if design.formula.is_plain:
         line, noise = _of_coefficients(design, solution, rng)
     else:
         line, noise = _of_rows(design, solution, rng)
@@ -62,7 +58,7 @@ def r2(fit: Fitted, prob: float = 0.95, rng: Seed = None) -> pd.Series:
 
 def _of_coefficients(design: Design, solution: Solution, rng: np.random.Generator) -> Array:
     """Return draws of the line's variance and the noise's, with no pass over the rows for each."""
-    weights, (coef, sigma2) = design.precisions, solution.posterior.sample(_DRAWS, rng)
+    weights, (coef, sigma2) = design.precisions, solution.sample(_DRAWS, rng)
     stats = SufficientStats.from_data(design.matrix, design.y, weights, intercept=True)
     # Below its first row, the factor is that of the centred columns.
     root = totals_of(stats).factor.matrix[1:, 1:-1] / np.sqrt(weights.sum())
@@ -70,18 +66,16 @@ def _of_coefficients(design: Design, solution: Solution, rng: np.random.Generato
 
 
 def _of_rows(design: Design, solution: Solution, rng: np.random.Generator) -> Array:
-    rows, batch, variances = design.new_rows(None), max(1, _BATCH_VALUES // len(design.y)), []
-    studies = (
-        solution if isinstance(solution, IntegratedSolution) and is_meta_analysis(design) else None
-    )
+    batch, variances = max(1, _BATCH_VALUES // len(design.y)), []
+    has_studies = is_meta_analysis(design)
     with progress_bar(_DRAWS, "Drawing lines") as bar:
         for first in range(0, _DRAWS, batch):
             size = min(batch, _DRAWS - first)
-            if studies:
-                line, noise = _without_studies(studies, size, rows, rng)
+            if has_studies:
+                line, noise = solution.without_groups(size, rng)
                 weights = 1 / noise
             else:
-                drawn = solution.replicate(size, rows, rng, "posterior")
+                drawn = solution.replicate(size, design, rng)
                 line, noise, weights = drawn.mean, drawn.sd**2, design.precisions
             shares = weights / weights.sum(axis=-1, keepdims=True)
             # Taking one row off first leaves a constant line exactly 0.
@@ -90,23 +84,3 @@ def _of_rows(design: Design, solution: Solution, rng: np.random.Generator) -> Ar
             variances.append([(each * shares).sum(axis=1) for each in (line**2, noise)])
             bar.update(size)
     return np.hstack(variances)
-
-
-def _without_studies(
-    solution: IntegratedSolution, size: int, rows: NewRows, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Draw lines with no group effects, and each row's variance about them."""
-    system = solution.system
-    predictands = Predictands.of(system, rows, True)
-    own = predictands.rows
-    predictands = predictands._replace(
-        rows=own._replace(leading=0 * own.leading, crossed=0 * own.crossed)
-    )
-    sample = simulation.from_posterior(system, solution.integral.rule, size, predictands, rng)
-    variance = simulation.with_noise(sample, predictands, rng).sd ** 2
-    for grouping in system.model.groupings:
-        effects = grouping.centred_columns(rows.frame, True) @ grouping.root(
-            sample.values[grouping]
-        )
-        variance = variance + sample.sigma[:, None] ** 2 * (effects**2).sum(axis=-1)
-    return sample.lines[0], variance

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import pandas as pd
 
 from conjugate_lm.base.errors import InputError
-from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.fitting.lm import Prior, refit
+from conjugate_lm.fitting.fit import Fit, refit, require_fit
+from conjugate_lm.fitting.lm import AnyPrior
 
 
-def sensitivity(fit: Fit, priors: Mapping[str, Prior], *, prob: float = 0.95) -> pd.DataFrame:
+def sensitivity(fit: Fit, priors: Mapping[str, AnyPrior], *, prob: float = 0.95) -> pd.DataFrame:
     """Summarise the same rows under several priors.
 
     Parameters

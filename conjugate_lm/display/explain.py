@@ -8,10 +8,8 @@ from conjugate_lm.beliefs.belief import Belief, state_of
 from conjugate_lm.display import explain_conjugate, explain_mixture
 from conjugate_lm.display.explain_conjugate import Case
 from conjugate_lm.display.typeset import Line, as_latex, as_plain
-from conjugate_lm.engines.conjugate.solution import require_conjugate
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fit import Fit
-from conjugate_lm.fitting.fitted import solution_of
+from conjugate_lm.model.solution import solution_of
 
 
 class Derivation:
@@ -83,10 +81,9 @@ def explain(
     if not (X is None and y is None and weights is None):
         raise InputError("X, y and weights go with a prior belief. A Fit carries its own.")
     solution = solution_of(fit)
-    if isinstance(solution, IntegratedSolution):
+    if solution.model.hyperparameters:
         return Derivation(explain_mixture.steps(solution))
-    require_conjugate(solution, "explain")
-    case = Case(fit.prior, fit.posterior, fit.X, fit.y, fit.weights, fit.formula, fit.names)
+    case = Case(*solution.beliefs("explain"), fit.X, fit.y, fit.weights, fit.formula, fit.names)
     return Derivation(explain_conjugate.steps(case))
 
 

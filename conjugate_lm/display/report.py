@@ -21,10 +21,10 @@ from conjugate_lm.display import plot
 from conjugate_lm.display.explain import explain
 from conjugate_lm.effects.estimates import Estimates, blocks
 from conjugate_lm.fitting.fit import Fit, heading
-from conjugate_lm.fitting.fitted import design_of
+from conjugate_lm.fitting.profiles import horizontal
 from conjugate_lm.fitting.shrinkage import groupings
-from conjugate_lm.fitting.variables import Variables
 from conjugate_lm.formula.response import chosen_scale
+from conjugate_lm.model.solution import design_of
 
 _MOST_PANELS, _MOST_PREDICTORS, _MOST_GROUPS = 12, 4, 4
 _MOST_GROUP_PANELS = 24
@@ -129,19 +129,19 @@ def _sections(
 
 
 def _data_and_fit(fit: Fit, scale: str, prob: float) -> Iterator[str]:
-    variables, side = Variables(design_of(fit)), design_of(fit).predictors
-    if not variables.names or side.unrepeatable:
+    design, line = design_of(fit), design_of(fit).formula.line_columns
+    if not design.formula.covariates or design.row_dependent & set(design.predictors.variables):
         return
-    labels = [name for name in side.columns if side.is_categorical(name)]
-    few = [name for name in labels if len(variables.levels(name)) <= _MOST_GROUPS]
-    along = [name for name in side.columns if name not in labels] or [variables.horizontal(None)]
+    labels = list(filter(design.is_categorical, line))
+    few = [name for name in labels if len(design.levels(name)) <= _MOST_GROUPS]
+    along = [name for name in line if name not in labels] or [horizontal(design, None)]
     yield "<h2>Data and fit</h2>"
     for x in along[:_MOST_PREDICTORS]:
         yield _bands(fit, x, next((name for name in few if name != x), None), scale, prob)
-    for by in variables.groupings[:1]:
-        if by != along[0] and len(variables.levels(by)) <= _MOST_GROUP_PANELS:
+    for by in design.formula.grouping_columns[:1]:
+        if by != along[0] and len(design.levels(by)) <= _MOST_GROUP_PANELS:
             # A panel shows a level's own line, which needs two values to run between.
-            values = variables.column(along[0]).groupby(variables.column(by).factorize()[0])
+            values = design.column(along[0]).groupby(design.column(by).factorize()[0])
             if values.nunique().median() > 1:
                 yield _bands(fit, along[0], by, scale, prob)
 

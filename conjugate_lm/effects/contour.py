@@ -12,16 +12,10 @@ from scipy import special, stats
 
 from conjugate_lm.base.inputs import Array
 from conjugate_lm.distributions.scipy_classes import log_density
+from conjugate_lm.linalg.triangular import inverse_roots
 
 _RAYS, _FEWEST_ROTATIONS, _ROUNDS, _NODES = 128, 8, 32, 64
 _AIM, _MOST_STANDARD_ERROR = 0.001, 0.003
-
-
-def inverse_roots(shape: Array) -> Array:
-    """Return W with WᵀW the inverse of each matrix in `shape`, of shape (K, q, q)."""
-    values, vectors = np.linalg.eigh(shape)
-    values = np.maximum(values, np.finfo(float).eps * values[:, -1:])
-    return vectors.swapaxes(1, 2) / np.sqrt(values)[..., None]
 
 
 def outside_contour(weights: Array, df: float, loc: Array, shape: Array) -> float:

@@ -3,20 +3,17 @@
 import numpy as np
 
 from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.belief import Belief, state_of
-from conjugate_lm.engines.conjugate.solution import ConjugateSolution
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
-from conjugate_lm.fitting.fitted import Fitted, solution_of
+from conjugate_lm.fitting.fitted import Fitted
 from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.grid import Grid
-from conjugate_lm.models.earlier import PowerPrior
+from conjugate_lm.model.solution import solution_of
 
 
 def estimable(fit: Fitted, grid: Grid, rows: Array, wanted: str) -> Array:
     """Return each cell's row in the fit's own columns, if it is a combination of the data's."""
     whole = grid.design.whole
-    if not _rests_on_earlier_rows(fit) and (judged := _judged_columns(whole)):
+    if not solution_of(fit).model.prior.from_earlier_rows and (judged := _judged_columns(whole)):
         grid.determined(rows, wanted, Aliasing.of(whole.root, np.array(judged)))
     return grid.determined(rows, wanted)
 
@@ -30,13 +27,3 @@ def _judged_columns(design: Design) -> list[int]:
         if rows >= p or all(side.variables[f.name].levels is not None for f in term.factors)
         for column in side.positions.get(term.name, [])
     ]
-
-
-def _rests_on_earlier_rows(fit: Fitted) -> bool:
-    """Whether the prior came from other data, which may have had the cells that these lack."""
-    solution = solution_of(fit)
-    if not isinstance(solution, ConjugateSolution | IntegratedSolution):
-        return False
-    if solution.origin.recipe is not None:
-        return isinstance(solution.origin.recipe, PowerPrior)
-    return isinstance(solution.prior, Belief) and not state_of(solution.prior).stated

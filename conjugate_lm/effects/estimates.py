@@ -12,15 +12,12 @@ import pandas as pd
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import Array
 from conjugate_lm.base.presentation import Block, Displayed
-from conjugate_lm.beliefs.belief import unfrozen
 from conjugate_lm.distributions.freezing import freeze
 from conjugate_lm.distributions.marginals import Marginals
 from conjugate_lm.distributions.scipy_classes import Frozen
-from conjugate_lm.engines.integrated.posterior import linear_with_smooths
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting import tables
 from conjugate_lm.formula.grid import MAX_CELLS, label
-from conjugate_lm.models.solution import Solution
+from conjugate_lm.model.solution import Solution
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,9 +45,7 @@ class Estimates(Displayed):
 
     @cached_property
     def _marginals(self) -> Marginals:
-        if isinstance(self._solution, IntegratedSolution):
-            return linear_with_smooths(self._solution.system, self._solution.integral, self._rows)
-        return unfrozen(self._solution.posterior).linear(self._rows)
+        return self._solution.linear(self._rows)
 
     @property
     def distribution(self) -> Frozen:

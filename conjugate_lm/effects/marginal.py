@@ -13,31 +13,32 @@ from conjugate_lm.base.inputs import Array
 from conjugate_lm.effects.derivative import derivative
 from conjugate_lm.effects.estimability import estimable
 from conjugate_lm.effects.estimates import Estimates
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
-from conjugate_lm.fitting.fitted import Fitted, design_of, solution_of
+from conjugate_lm.fitting.fitted import Fitted
 from conjugate_lm.formula.contrasts import find_name
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.formula.grid import Grid, require_variable, stated_values
-from conjugate_lm.models.parts.smooth import Smooth
+from conjugate_lm.model.solution import design_of, solution_of
+from conjugate_lm.model.term import SpecialTerm
 
 Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
 class _Columns:
-    """Some columns of the line: a term's own, or what a smooth makes of them."""
+    """Some columns of the line: an ordinary term's own, or what a special term makes of them."""
 
+    design: Design
     term: Encoding
-    smooth: Smooth | None = None
+    special: SpecialTerm | None = None
 
     @property
     def width(self) -> int:
-        return self.smooth.width if self.smooth else len(self.term.names)
+        return self.special.width if self.special else len(self.term.names)
 
     def __call__(self, frame: pd.DataFrame) -> Array:
-        X = self.term.encode(frame)
-        return self.smooth.bends(X[:, 0]) if self.smooth else X
+        X = self.design.encode(self.term, frame)
+        return self.special.basis(X) if self.special else X
 
 
 def means(
@@ -81,7 +82,7 @@ def means(
         raise InputError(f"variable is {variable!r}. Name a predictor.")
     grid = Grid(design, [*compared, *_variables(design, by)], at, average)
     line = estimable(fit, grid, grid.X, "the mean")
-    rows = np.hstack([line, *(grid.average(each.term.columns, each) for each in _smooths(fit))])
+    rows = np.hstack([line, *(grid.average(each.term.columns, each) for each in _specials(fit))])
     title = f"Mean of {design.response.names[0]}"
     return Estimates(title, _note(grid), False, solution_of(fit), rows, grid.cells, len(compared))
 
@@ -122,9 +123,10 @@ def slopes(
     varied = [name for name, values in stated.items() if len(values) > 1 or name == variable]
     shown = [*compared, *(name for name in varied if name not in compared)]
     grid = Grid(design, shown, stated, "observed")
-    line = np.hstack([_slope(grid, _Columns(side.part([term])), variable) for term in side.terms])
+    terms = [_Columns(design, side.part([term])) for term in side.terms]
+    line = np.hstack([_slope(grid, each, variable) for each in terms])
     line = estimable(fit, grid, line, f"the slope along {variable}")
-    rows = np.hstack([line, *(_slope(grid, each, variable) for each in _smooths(fit))])
+    rows = np.hstack([line, *(_slope(grid, each, variable) for each in _specials(fit))])
     title = f"Slope of {design.response.names[0]} along {variable}"
     cells = grid.cells if shown else pd.DataFrame({"slope": [variable]})
     count = len(compared or cells.columns)
@@ -136,7 +138,7 @@ def _variables(design: Design, given: Any) -> list[str]:
     side, found = design.predictors, []
     terms = {term.name: term for term in side.terms if term.factors}
     for name in [] if given is None else given if pd.api.types.is_list_like(given) else [given]:
-        if not isinstance(name, str) or name in side.columns:
+        if not isinstance(name, str) or name in design.formula.line_columns:
             found.append(name)
         elif term := terms.get(find_name(name, list(terms))):
             found += side.part([term]).columns
@@ -147,20 +149,18 @@ def _variables(design: Design, given: Any) -> list[str]:
 
 def _require_number(design: Design, variable: str) -> None:
     require_variable(design, variable)
-    side = design.predictors
-    readers = [each for each in side.variables.values() if variable in each.expression.columns]
-    if side.is_categorical(variable) or all(each.levels is not None for each in readers):
+    variables = [each for side in design.schema.line for each in side.variables.values()]
+    readers = [each for each in variables if variable in each.expression.columns]
+    if design.is_categorical(variable) or all(each.levels is not None for each in readers):
         raise InputError(
             f"The model takes {variable!r} as categories, so it has no slope. Compare its levels "
             f"with clm.means(fit, {variable!r}).pairs()."
         )
 
 
-def _smooths(fit: Fitted) -> list[_Columns]:
-    solution, side = solution_of(fit), design_of(fit).predictors
-    smooths = solution.model.smooths if isinstance(solution, IntegratedSolution) else []
-    terms = {term.name: term for term in side.terms}
-    return [_Columns(side.part([terms[smooth.linear_term]]), smooth) for smooth in smooths]
+def _specials(fit: Fitted) -> list[_Columns]:
+    solution = solution_of(fit)
+    return [_Columns(solution.design, term.encoding, term) for term in solution.model.specials]
 
 
 def _slope(grid: Grid, columns: _Columns, x: str) -> Array:
@@ -168,7 +168,7 @@ def _slope(grid: Grid, columns: _Columns, x: str) -> Array:
     readers = [factor for factor in columns.term.factors if x in factor.columns]
     if not readers:
         return np.zeros((len(grid.cells), columns.width))
-    if len(readers) == 1 and readers[0].plain and not columns.smooth:
+    if len(readers) == 1 and readers[0].plain and not columns.special:
         # The columns are proportional to x.
         others = [name for name in columns.term.columns if name != x]
         return grid.average(others, lambda frame: columns(frame.assign(**{x: 1.0})))
@@ -176,5 +176,5 @@ def _slope(grid: Grid, columns: _Columns, x: str) -> Array:
 
 
 def _note(grid: Grid) -> str:
-    population = "For the population: group effects are at zero." * bool(grid.design.terms.groups)
+    population = "For the population: group effects are at zero." * bool(grid.design.formula.groups)
     return f"{grid.sentence} {population}".strip()

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,15 @@ from conjugate_lm.engines.average.solution import AverageSolution
 from conjugate_lm.fitting.fitted import Fitted
 from conjugate_lm.formula.columns import as_frame
 from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.parsed import Product
 from conjugate_lm.formula.syntax import parse
-from conjugate_lm.formula.terms import Term
 from conjugate_lm.formula.weights import Weights
 from conjugate_lm.linalg.rank import RANK_TOLERANCE
-from conjugate_lm.models.recipes import GPrior, Recipe
+from conjugate_lm.model.likelihood import Likelihood
+from conjugate_lm.model.model import Model
+from conjugate_lm.model.prior import Prior
+from conjugate_lm.priors.g_prior import GPrior
+from conjugate_lm.terms import SPECIAL_TERMS
 
 MAX_TERMS = 25
 _PRIORS = {
@@ -39,9 +44,9 @@ class ModelAverage(Fitted):
     20,000 components is thinned to that many.
     """
 
-    def __init__(self, _design: Design, _solution: AverageSolution) -> None:
-        super().__init__(_design, _solution)
-        self._posterior, self._space = _solution.posterior, _solution.posterior.space
+    def __init__(self, _solution: AverageSolution) -> None:
+        super().__init__(_solution)
+        self._average, self._space = _solution, _solution.space
 
     @property
     def inclusion(self) -> pd.Series:
@@ -56,7 +61,7 @@ class ModelAverage(Fitted):
         DataFrame of shape (p, 2)
             Columns mean and sd. The intercept is that of the uncentred columns.
         """
-        mean, sd = self._posterior.mean(), np.sqrt(self._posterior.covariance().diagonal())
+        mean, sd = self._average.mean(), np.sqrt(self._average.covariance().diagonal())
         return pd.DataFrame({"mean": mean, "sd": sd}, index=self._design.predictors.names)
 
     def top(self, k: int = 5) -> pd.DataFrame:
@@ -86,13 +91,13 @@ class ModelAverage(Fitted):
         top["terms"] = [" + ".join(terms) or "1" for terms in top["terms"]]
         title = self._solution.title
         heading = f"{self._space.size:,} models; {self.n:,} rows used{dropped}; {title}"
-        return [f"{self._design.formula}\n{heading}", self.inclusion.to_frame(), top]
+        return [f"{self._design.formula.text}\n{heading}", self.inclusion.to_frame(), top]
 
 
 def average(
     formula: str,
     data: Any,
-    prior: str | Recipe = "g",
+    prior: str | Prior = "g",
     g: float | None = None,
     r: float = 1,
     model_prior: str = "uniform",
@@ -140,26 +145,26 @@ def average(
             "Leave the other out."
         )
     data = as_frame(data)
-    parsed = parse(formula, data.columns, weights, context or {})
+    parsed = parse(formula, data.columns, weights, context or {}, SPECIAL_TERMS)
     if not parsed.is_plain:
         raise InputError(
             "average takes no group or smooth terms, since each subset would need its own "
             "integration. Fit a few such models with clm.lm, and give them to clm.compare."
         )
     _require_enumerable(parsed.predictors)
-    design = Design.of_terms(formula, parsed, data, weights, context or {})
+    design = Design.learn(parsed, data, weights, context or {})
     _require_averageable(design, mixes_g=prior != "g")
     n = len(design.y)
     scale = n * inputs.positive("r", r) ** 2 if recipe.g is None else recipe.g
     on_g = g_mixtures.PriorOnG(_PRIORS[prior], scale, n)
     space = ModelSpace(design, on_g, model_prior != "uniform", recipe.variance)
-    name = recipe.title(design) if prior == "g" else f"{prior} prior"
-    return ModelAverage(
-        design, AverageSolution(design, space, f"{name}; {model_prior} model prior")
-    )
+    largest = recipe.bind(design, None, [])
+    name = largest.title if prior == "g" else f"{prior} prior"
+    model = Model([], Likelihood(), replace(largest, title=f"{name}; {model_prior} model prior"))
+    return ModelAverage(AverageSolution(design, model, space))
 
 
-def _read_prior(prior: str | Recipe, g: float | None) -> tuple[str, GPrior]:
+def _read_prior(prior: str | Prior, g: float | None) -> tuple[str, GPrior]:
     """Return the kind of prior on g, and a recipe with any g and noise that were stated."""
     if isinstance(prior, GPrior):
         if g is not None:
@@ -174,7 +179,7 @@ def _read_prior(prior: str | Recipe, g: float | None) -> tuple[str, GPrior]:
     return prior, GPrior(None if g is None else inputs.positive("g", g))
 
 
-def _require_enumerable(predictors: list[Term]) -> None:
+def _require_enumerable(predictors: list[Product]) -> None:
     terms = {term.key: term.name for term in predictors if term.factors}
     if not 1 <= len(terms) <= MAX_TERMS:
         raise InputError(

@@ -1,7 +1,5 @@
 """The result of `lm`."""
 
-from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -10,20 +8,19 @@ import pandas as pd
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import Array, listing, read_only
 from conjugate_lm.base.presentation import Block
-from conjugate_lm.beliefs.belief import unfrozen
 from conjugate_lm.distributions.freezing import freeze
 from conjugate_lm.distributions.scipy_classes import Frozen
 from conjugate_lm.distributions.views import single
-from conjugate_lm.engines.integrated.solution import NO_GROUPS, IntegratedSolution
 from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.contrast import printed
-from conjugate_lm.fitting.fitted import Fitted, design_of, require_proper_prior, solution_of
+from conjugate_lm.fitting.fitted import Fitted, require_proper_prior
+from conjugate_lm.fitting.specification import Specification, as_prior, require_same_terms
 from conjugate_lm.formula.columns import as_frame
 from conjugate_lm.formula.contrasts import find_name, parse_contrast
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.response import transformed_name
 from conjugate_lm.formula.weights import Weights
-from conjugate_lm.models.statement import Statement
+from conjugate_lm.model.solution import design_of, solution_of
 
 
 class Fit(Fitted):
@@ -33,15 +30,14 @@ class Fit(Fitted):
     A new row that lacks a value keeps its place and gets NaN.
     """
 
-    def __init__(self, _design: Design, _statement: Statement) -> None:
-        design = _statement.usable(_design)
-        super().__init__(design, _statement.solve(design))
-        self._statement = _statement
+    def __init__(self, _design: Design, _specification: Specification) -> None:
+        super().__init__(_specification.solve(_design))
+        self._specification = _specification
 
     @property
     def formula(self) -> str:
         """The formula, as given."""
-        return self._design.formula
+        return self._design.formula.text
 
     @property
     def names(self) -> list[str]:
@@ -66,8 +62,7 @@ class Fit(Fitted):
     @property
     def prior(self) -> Any:
         """The belief before the data; or the dict or ridge recipe, which is no one belief."""
-        prior = self._solution.prior
-        return MappingProxyType(prior) if isinstance(prior, Mapping) else prior
+        return self._solution.model.prior.as_stated
 
     @property
     def posterior(self) -> Any:
@@ -94,7 +89,7 @@ class Fit(Fitted):
             A fit with ``se=`` has no row for the noise sd. A coefficient that the data do not
             determine, as beside an empty cell, is NaN.
         """
-        design, table = self._design, tables.summary(self.posterior, self.names, prob)
+        design, table = self._design, tables.summary(self._solution, self.names, prob)
         if design.aliasing:
             table = table.reindex([*design.whole.predictors.names, *table.index[len(self.names) :]])
             table.loc[design.undetermined] = np.nan
@@ -113,7 +108,7 @@ class Fit(Fitted):
         frozen scalar distribution
         """
         names = self._design.whole.predictors.names
-        rows = [*names, *tables.parameters(self.posterior, self.names)]
+        rows = [*names, *tables.parameters(self._solution, self.names)]
         rows = rows[:-1] if self._design.from_se else rows
         found = find_name(row, rows)
         if found not in rows:
@@ -122,7 +117,7 @@ class Fit(Fitted):
             )
         if found in self._design.undetermined:
             self._determined(np.eye(1, len(names), names.index(found))[0], found)
-        return freeze(tables.marginal(self.posterior, self.names, found))
+        return freeze(tables.marginal(self._solution, self.names, found))
 
     def group_effects(self, grouping: str | None = None, prob: float = 0.95) -> pd.DataFrame:
         """Tabulate how far each group lies from the population.
@@ -139,13 +134,10 @@ class Fit(Fitted):
         DataFrame of shape (levels * effects, 5)
             The columns of `summary`, indexed by (level, term).
         """
-        solution = self._solution
-        if not isinstance(solution, IntegratedSolution):
-            raise InputError(f"The fit has no groups. {NO_GROUPS}")
-        chosen = solution.grouping(grouping)
+        chosen = self._solution.model.grouping(grouping)
         levels = pd.Index(chosen.labels.levels, tupleize_cols=False)
         index = pd.MultiIndex.from_product([levels, chosen.effects], names=["level", "term"])
-        rows = tables.describe(solution.effects(chosen), prob)
+        rows = tables.describe(self._solution.effects(chosen), prob)
         return pd.DataFrame(rows, index, tables.SUMMARY_COLUMNS)
 
     def contrast(self, expression: str) -> Frozen:
@@ -163,9 +155,7 @@ class Fit(Fitted):
             an estimate with its interval.
         """
         row, constant = parse_contrast(expression, self._design.whole.predictors.names)
-        marginal = single(
-            unfrozen(self.posterior).linear(self._determined(row, expression)), constant
-        )
+        marginal = single(self._solution.linear(self._determined(row, expression)), constant)
         return printed(marginal, expression, self._design.response.names[0])
 
     def update(self, more: Any, weights: Weights = None) -> "Fit":
@@ -185,10 +175,9 @@ class Fit(Fitted):
         -------
         Fit
         """
-        design, more = self._design.whole, as_frame(more, "more")
-        if not self._statement.fixes_the_columns:
-            design = design.with_knots_over(more, weights)
-        return Fit(design.extended(more, weights), self._statement)
+        new_knots = not self._specification.prior.fixes_the_columns
+        design = self._design.whole.extended(as_frame(more, "more"), weights, new_knots)
+        return Fit(design, self._specification)
 
     def log_evidence(self) -> float:
         """Return log p(y | X), which needs a proper prior.
@@ -216,7 +205,7 @@ class Fit(Fitted):
 def heading(fit: Fit, prob: float = 0.95) -> str:
     """Say which rows and which prior a summary rests on, and what they leave undetermined."""
     design = design_of(fit)
-    missing, weightless = design.n_missing, design.n_weightless
+    missing, weightless = design.usage.n_missing, design.usage.n_weightless
     facts = [f"{fit.n:,} {'row' if fit.n == 1 else 'rows'} used"]
     facts += [f"{missing:,} dropped for missing values"] if missing else []
     facts += [f"{weightless:,} dropped for zero weight"] if weightless else []
@@ -228,6 +217,24 @@ def heading(fit: Fit, prob: float = 0.95) -> str:
         return line
     causes = design.cells(design.aliasing.involved).causes
     return f"{line}\nThe data do not determine the coefficients shown as NaN: {causes}."
+
+
+def refit(fit: Fit, given: object) -> Fit:
+    """Fit the same rows under another prior. A known σ stays, unless that prior has its own say."""
+    prior, solution = as_prior(given), solution_of(fit)
+    design, errors = solution.design, fit._specification.errors  # noqa: SLF001
+    # Standard errors belong to the data, so no prior has a say in their σ.
+    sigma = solution.model.prior.known_sd if design.from_se or not prior.states_noise else None
+    if prior.coding is not None:
+        if not design.formula.is_plain:
+            raise InputError(
+                "An earlier fit has no groups, smooths or errors like this one's. "
+                "Give clm.priors.from_fit(earlier), which matches the coefficients by name."
+            )
+        require_same_terms(prior.coding, fit.formula)
+        weights = design.precisions ** (-0.5 if design.from_se else 1)
+        design = prior.coding.like(design.frame, weights, design.from_se)
+    return Fit(design, Specification(prior, sigma, errors))
 
 
 def require_fit(value: Any, name: str = "fit") -> Fit:

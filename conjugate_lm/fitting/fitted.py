@@ -15,11 +15,13 @@ from conjugate_lm.distributions.scipy_classes import Frozen
 from conjugate_lm.distributions.transformed import BackTransformed
 from conjugate_lm.distributions.views import with_gaps
 from conjugate_lm.fitting import tables
-from conjugate_lm.formula.design import Design, NewRows
 from conjugate_lm.formula.response import chosen_scale, own_scale, transformed_name
+from conjugate_lm.formula.schema import Rows
 from conjugate_lm.formula.weights import Weights
-from conjugate_lm.models.recipes import PROPER_PRIOR
-from conjugate_lm.models.solution import PROPER, Replicates, Solution
+from conjugate_lm.model.answers import Replicates
+from conjugate_lm.model.model import PROPER
+from conjugate_lm.model.prior import PROPER_PRIOR
+from conjugate_lm.model.solution import Solution, Solved
 
 MAX_SIMULATED_VALUES = 500_000_000
 
@@ -40,11 +42,8 @@ class Simulation(NamedTuple):
     y: Array
 
 
-class Fitted(Displayed):
-    """A design and what some model made of it."""
-
-    def __init__(self, _design: Design, _solution: Solution) -> None:
-        self._design, self._solution = _design, _solution
+class Fitted(Solved, Displayed):
+    """What `Fit` and `ModelAverage` share."""
 
     @property
     def n(self) -> int:
@@ -54,7 +53,7 @@ class Fitted(Displayed):
     @property
     def n_dropped(self) -> int:
         """Number of rows left out, for a missing value or a weight of zero."""
-        return self._design.n_dropped
+        return self._design.usage.n_missing + self._design.usage.n_weightless
 
     def predictive(
         self,
@@ -188,25 +187,9 @@ class Fitted(Displayed):
         return Simulation(drawn.draws.coef, drawn.draws.sigma2, y)
 
 
-def design_of(fit: Fitted) -> Design:
-    """Return the rows of a fit or an average. With `solution_of`, the only way in."""
-    return _require_fitted(fit)._design  # noqa: SLF001
-
-
-def solution_of(fit: Fitted) -> Solution:
-    """Return what the model made of those rows."""
-    return _require_fitted(fit)._solution  # noqa: SLF001
-
-
-def _require_fitted(value: Any) -> Fitted:
-    if not isinstance(value, Fitted):
-        raise InputError(f"fit must be a Fit, not {type(value).__name__}. Make one with clm.lm.")
-    return value
-
-
 def require_proper_prior(solution: Solution, wanted: str, note: str = "") -> None:
     """Raise unless the prior is a probability distribution."""
-    if solution.improper_part != PROPER:
+    if solution.model.improper_part(solution.design) != PROPER:
         raise InputError(
             f"{wanted} needs a proper prior, but this one ({solution.title}) is improper.",
             f"Name every coefficient in {PROPER_PRIOR}.{note}",
@@ -222,11 +205,17 @@ def require_stage(solution: Solution, stage: str) -> None:
 
 
 def replicate(
-    solution: Solution, draws: int, rows: NewRows, rng: Seed, stage: str = "posterior"
+    solution: Solution, draws: int, rows: Rows, rng: Seed, stage: str = "posterior"
 ) -> Replicates:
-    """Draw parameters, and a data set from each, if that fits in memory."""
+    """Draw parameters, and a data set from each."""
     require_stage(solution, stage)
-    draws, size = inputs.count("draws", draws), len(rows.matrix)
+    draws = simulated_count(draws, len(rows.matrix))
+    return solution.replicate(draws, rows, np.random.default_rng(rng), stage)
+
+
+def simulated_count(draws: int, size: int) -> int:
+    """Return a number of data sets of `size` rows, if they fit in memory."""
+    draws = inputs.count("draws", draws)
     if draws * size > MAX_SIMULATED_VALUES:
         raise InputError(
             f"{draws:,} draws of {size:,} rows exceed the limit of "
@@ -234,4 +223,4 @@ def replicate(
             "Ask for fewer draws, or use clm.ppc or clm.loo, which work in bounded memory.",
             "Leave --report out, or fit a sample of the rows.",
         )
-    return solution.replicate(draws, rows, np.random.default_rng(rng), stage)
+    return draws

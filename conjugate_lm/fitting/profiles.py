@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
+from conjugate_lm.base.inputs import Array, choice, listing
 from conjugate_lm.fitting import tables
-from conjugate_lm.fitting.variables import Variables
-from conjugate_lm.formula.design import Design, NewRows
-from conjugate_lm.formula.grid import MAX_CELLS, Grid, label
-from conjugate_lm.models.solution import Predictor
+from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.grid import MAX_CELLS, Grid, label, stated_values, typical_values
+from conjugate_lm.formula.parsed import columns_read, factors_of
+from conjugate_lm.formula.schema import Rows
+from conjugate_lm.model.solution import Predictor, Solution
 
 MOST_CURVES = 60
 _POINTS = 150
@@ -34,42 +34,41 @@ class Profile:
 
     def __init__(
         self,
-        design: Design,
+        solution: Solution,
         x: str | None = None,
         by: str | None = None,
         at: Mapping[str, Any] | None = None,
     ) -> None:
-        self.design, self.variables = design, Variables(design)
-        self._at = self.variables.stated(at)
-        self.x = x = self.variables.horizontal(x)
+        self.design = design = solution.design
+        self._model, self._formula = solution.model, design.formula
+        self._at = stated_values(design, at, self._formula.covariates)
+        self.x = x = horizontal(design, x)
         several = [name for name, values in self._at.items() if len(values) > 1 and name != x]
         self.by = by = several[0] if by is None and several else by
-        if by is not None and (by == x or by not in self.variables.names):
+        if by is not None and (by == x or by not in self._formula.covariates):
             raise InputError(
                 f"by={by!r} must be a predictor in the formula, other than x={x!r}. The model's "
-                f"variables are {listing(self.variables.names)}."
+                f"variables are {listing(self._formula.covariates)}."
             )
         if extra := [name for name in several if name != by]:
             raise InputError(
                 f"at gives {listing(extra)} several values, but the lines are by {by!r}. Give one "
                 "value, and draw a plot for each."
             )
-        self.is_discrete = self.variables.is_categorical(x)
+        self.is_discrete = self.design.is_categorical(x)
         if not self.is_discrete and len(self._at.get(x, [0, 1])) < 2:
             raise InputError(f"at[{x!r}] sets the range to plot along. Give both its ends.")
-        self.levels = (self._at.get(x) or self.variables.levels(x)) if self.is_discrete else []
-        held = self.variables.unaveraged() | {name: v[0] for name, v in self._at.items()}
+        self.levels = (self._at.get(x) or self.design.levels(x)) if self.is_discrete else []
+        held = typical_values(design) | {name: v[0] for name, v in self._at.items()}
         self._held = {name: value for name, value in held.items() if name not in (x, by)}
-        self.positions = self._positions(self.variables.column(x))
+        self.positions = self._positions(self.design.column(x))
         self.curves = self._curves()
 
     @property
     def sentence(self) -> str:
         """Say what is averaged over or held. It is empty if nothing is."""
-        predictors = self.design.predictors.columns
-        shown = {
-            n: [self.variables.column(n).iloc[0]] for n in (self.x, self.by) if n in predictors
-        }
+        predictors = self._formula.line_columns
+        shown = {n: [self.design.column(n).iloc[0]] for n in (self.x, self.by) if n in predictors}
         others = [f"{n} = {label(v)}" for n, v in self._held.items() if n not in predictors]
         also = f" At {', '.join(others)}." if others else ""
         return (self._grid(shown).sentence + also).strip()
@@ -77,24 +76,22 @@ class Profile:
     @property
     def moves_points(self) -> bool:
         """Whether the curves set anything in the line that differs between their rows."""
-        variables = self.variables
-        read = {*self.design.predictors.columns, *variables.effects}
-        read |= set(variables.groupings) & set(self._held)
+        read = {*self._formula.line_columns, *self._formula.effect_columns}
+        read |= set(self._formula.grouping_columns) & set(self._held)
         return bool(read - {self.x, self.by}) or self._is_between_values()
 
     @property
     def new_groupings(self) -> list[str]:
         """The groupings of which the bands describe a new level."""
-        known = self._frame_columns()
-        groupings = [group.by for group in self.design.terms.groups]
-        new = [by for by in groupings if any(set(f.columns) - set(known) for f in by.factors)]
-        return list(dict.fromkeys(by.name for by in new))
+        new = set(self._new_groups())
+        groupings = [group.by for group in self._formula.groups]
+        return list(dict.fromkeys(by.name for by in groupings if new & set(columns_read([by]))))
 
     def bands(
         self, predictor: Predictor, curve: Curve, prob: float, median: bool = False
     ) -> tuple[Array, Array]:
         """Return positions on the axis, and `tables.intervals` or `tables.quantiles` at them."""
-        along = self._along(curve, self._points(predictor))
+        along = self._along(curve, self._points)
         at = self._positions(along)
         new = self._rows(curve, along, self._typical_weights(curve, at))
         describe = tables.quantiles if median else tables.intervals
@@ -105,13 +102,12 @@ class Profile:
         design, y = self.design, self.design.y.copy()
         if not self.moves_points:
             return y
-        y -= predictor.line(design.new_rows(None)).mean()
-        own = [name for name in self.variables.groupings if name not in self._frame_columns()]
+        y -= predictor.line(design).mean()
         for curve in self.curves:
             for first in range(0, len(curve.rows), MAX_CELLS):
                 rows = curve.rows[first : first + MAX_CELLS]
-                groups = {name: design.frame[name].array[rows] for name in own}
-                new = self._rows(curve, self.variables.column(self.x).iloc[rows], None, groups)
+                groups = {name: design.frame[name].array[rows] for name in self._new_groups()}
+                new = self._rows(curve, self.design.column(self.x).iloc[rows], None, groups)
                 y[rows] += predictor.line(new).mean()
         return y
 
@@ -130,14 +126,14 @@ class Profile:
         return np.where(at < 0, np.nan, at)
 
     def _is_between_values(self) -> bool:
-        return self.by in self._at and not self.variables.is_categorical(self.by)
+        return self.by in self._at and not self.design.is_categorical(self.by)
 
     def _curves(self) -> list[Curve]:
         shown = ~np.isnan(self.positions)
         if self.by is None:
             return [Curve(None, np.flatnonzero(shown))]
-        column = self.variables.column(self.by)
-        levels = self._at.get(self.by) or self.variables.levels(self.by)
+        column = self.design.column(self.by)
+        levels = self._at.get(self.by) or self.design.levels(self.by)
         if len(levels) > MOST_CURVES:
             raise InputError(
                 f"by={self.by!r} has {len(levels):,} values, and the limit is {MOST_CURVES}. "
@@ -151,17 +147,18 @@ class Profile:
             Curve(level, np.flatnonzero(shown & (codes == i))) for i, level in enumerate(levels)
         ]
 
-    def _points(self, predictor: Predictor) -> int:
+    @property
+    def _points(self) -> int:
         """A mixture's quantiles cost a sum over its nodes, so it gets only what the eye needs."""
-        if not isinstance(predictor, IntegratedSolution):
+        if not self._model.hyperparameters:
             return _POINTS
-        terms = self.design.terms
-        bends = [f for f in terms.factors if not f.plain] + [each.x for each in terms.smooths]
-        most = 100 if any(self.x in factor.columns for factor in bends) else 25
+        curved = [factor for factor in self._formula.factors if not factor.plain]
+        curved += factors_of(special.argument for special in self._formula.specials)
+        most = 100 if any(self.x in factor.columns for factor in curved) else 25
         return most if len(self.curves) <= 3 else most // 3
 
     def _along(self, curve: Curve, points: int) -> Any:
-        column = self.variables.column(self.x)
+        column = self.design.column(self.x)
         seen = column if self._is_between_values() else column.iloc[curve.rows]
         values = pd.Series(self._at.get(self.x, seen))
         if self.is_discrete:
@@ -169,14 +166,15 @@ class Profile:
         return np.linspace(values.min(), values.max(), points)
 
     def _grid(self, shown: dict[str, Any]) -> Grid:
-        predictors = self.design.predictors.columns
+        predictors = self._formula.line_columns
         at = {name: value for name, value in (self._held | shown).items() if name in predictors}
         return Grid(self.design, [name for name in shown if name in predictors], at)
 
-    def _frame_columns(self) -> list[str]:
-        """Return what the groups and the noise read. A grouping is read if it has a level here."""
+    def _new_groups(self) -> list[str]:
+        """Return the groupings' columns that are given no level here."""
         given = [*self._held, self.by, *[self.x] * self.is_discrete]
-        return self.variables.beside + [name for name in self.variables.groupings if name in given]
+        given += [*self._formula.effect_columns, *columns_read(self._formula.spread)]
+        return [name for name in self._formula.grouping_columns if name not in given]
 
     def _rows(
         self,
@@ -184,20 +182,28 @@ class Profile:
         along: Any,
         weights: Array | None,
         groups: Mapping[str, Any] | None = None,
-    ) -> NewRows:
+    ) -> Rows:
         codes, distinct = pd.Series(along).factorize()
         level = {} if self.by is None else {self.by: curve.level}
         grid = self._grid({self.x: list(distinct), **level})
-        X = grid.determined(grid.X, "the line")
-        X = X[codes if self.x in self.design.predictors.columns else 0 * codes]
         values = self._held | level | {self.x: np.asarray(along)}
-        columns = {name: values[name] for name in self._frame_columns()}
-        frame = pd.DataFrame({**columns, **(groups or {})}, range(len(X)))
-        complete = np.ones(len(X), dtype=bool)
-        return NewRows(frame.index, complete, X, weights, frame, new_groups=True, new_series=True)
+        read = [*self._formula.effect_columns, *columns_read(self._formula.spread)]
+        read += [n for n in self._formula.grouping_columns if n not in self._new_groups()]
+        others = {name: values[name] for name in read}
+        frame = pd.DataFrame(others | dict(groups or {}), range(len(codes)))
+        return grid.rows(codes if self.x in grid.shown else 0 * codes, frame, weights)
 
     def _typical_weights(self, curve: Curve, at: Array) -> Array:
         each, weights = self.weights_by_position(), self.design.precisions
         if each is None:
             return np.full(len(at), np.median(weights[curve.rows] if len(curve.rows) else weights))
         return np.interp(at, each.index, each**-0.5) ** -2
+
+
+def horizontal(design: Design, x: str | None) -> str:
+    """Return the column to plot along: the one asked for, or else the first numeric one."""
+    if not (names := design.formula.covariates):
+        raise InputError("The model has no predictor to plot along. Use clm.plot.posterior.")
+    x = x or min(design.formula.line_columns or names, key=design.is_categorical)
+    choice("x", x, names)
+    return x

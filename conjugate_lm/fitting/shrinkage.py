@@ -4,17 +4,13 @@ import numpy as np
 import pandas as pd
 
 from conjugate_lm.base.inputs import Array
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fit import Fit
-from conjugate_lm.fitting.fitted import design_of, solution_of
+from conjugate_lm.model.solution import design_of, solution_of
 
 
 def groupings(fit: Fit) -> list[str]:
     """Return the names that `Fit.group_effects` takes."""
-    solution = solution_of(fit)
-    if not isinstance(solution, IntegratedSolution):
-        return []
-    return [each.name for each in solution.model.groupings]
+    return [term.name for term in solution_of(fit).model.grouped]
 
 
 def shrinkage(fit: Fit, grouping: str | None, prob: float) -> tuple[str, pd.DataFrame]:
@@ -24,14 +20,10 @@ def shrinkage(fit: Fit, grouping: str | None, prob: float) -> tuple[str, pd.Data
     It is NaN for a level whose rows cannot determine its effects.
     """
     table, design, solution = fit.group_effects(grouping, prob), design_of(fit), solution_of(fit)
-    assert isinstance(solution, IntegratedSolution)
-    chosen, root = solution.grouping(grouping), np.sqrt(design.precisions)
-    residuals = design.y - solution.line(design.new_rows(None)).mean()
-    left = _least_squares_by_level(
-        chosen.columns(design.frame, training=True) * root[:, None],
-        residuals * root,
-        chosen.codes(design.frame, new_groups=False),
-    )
+    chosen, root = solution.model.grouping(grouping), np.sqrt(design.precisions)
+    residuals = design.y - solution.line(design).mean()
+    columns, codes = chosen.as_written(design) * root[:, None], chosen.codes(design)
+    left = _least_squares_by_level(columns, residuals * root, codes)
     return chosen.name, table.assign(unpooled=table["mean"] + left.ravel())
 
 

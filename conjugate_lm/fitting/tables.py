@@ -5,7 +5,6 @@ import pandas as pd
 
 from conjugate_lm.base import inputs
 from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.belief import unfrozen
 from conjugate_lm.beliefs.posterior import Posterior
 from conjugate_lm.distributions.marginals import Marginals
 from conjugate_lm.distributions.views import single
@@ -15,7 +14,7 @@ SUMMARY_COLUMNS = ["mean", "sd", "lower", "upper", "p_positive"]
 
 def parameters(posterior: Posterior, names: list[str]) -> dict[str, Marginals]:
     """Return the summary's rows after the coefficients, under labels that no coefficient has."""
-    each = unfrozen(posterior).parameters()
+    each = posterior.parameters()
     return {f"({name})" if name in names else name: each[name] for name in each}
 
 
@@ -27,7 +26,7 @@ def uncertain_rows(posterior: Posterior, names: list[str]) -> list[str]:
 def marginal(posterior: Posterior, names: list[str], row: str) -> Marginals:
     """Return the scalar distribution of one row of the summary."""
     if row in names:
-        return single(unfrozen(posterior).linear(np.eye(1, len(names), names.index(row))))
+        return single(posterior.linear(np.eye(1, len(names), names.index(row))))
     return parameters(posterior, names)[row]
 
 
@@ -40,7 +39,7 @@ def describe(marginals: Marginals, prob: float) -> Array:
 
 def summary(posterior: Posterior, names: list[str], prob: float) -> pd.DataFrame:
     """Describe each coefficient, and then each other parameter."""
-    coefficients = unfrozen(posterior).linear(np.eye(len(names)))
+    coefficients = posterior.linear(np.eye(len(names)))
     others = parameters(posterior, names)
     rows = [describe(each, prob) for each in (coefficients, *others.values())]
     return pd.DataFrame(np.vstack(rows), [*names, *others], SUMMARY_COLUMNS)

@@ -1,1 +1,1 @@
-"""A formula and a data frame in, a design out."""
+"""A formula and a frame in; a `Schema`, a `Design` and the reference grid out."""

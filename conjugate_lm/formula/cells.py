@@ -69,7 +69,7 @@ class Cells:
         for names in filter(None, tables):
             seen = set(self._seen[names].itertuples(index=False, name=None))
             for levels in itertools.product(
-                *(needed.get(n) or self._side.levels(n) for n in names)
+                *(needed.get(n) or self._side.levels(self._seen[n]) for n in names)
             ):
                 cell = dict(zip(names, levels))
                 if levels not in seen and not any(each.items() <= cell.items() for each in found):

@@ -5,8 +5,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -146,23 +145,28 @@ def plain_column(column: pd.Series, is_label: bool) -> pd.Series:
     return pd.Series(np.array(column, dtype=dtype), column.index, name=column.name, copy=False)
 
 
-class ColumnType:
+class ColumnType(NamedTuple):
     """What a plain column held in the training rows, to which new rows are conformed."""
 
-    def __init__(self, trained: pd.Series, is_label: bool) -> None:
-        self._trained = trained
-        self._has_levels = is_label or trained.dtype in (object, "category")
+    dtype: Any
+    levels: Levels | None
 
-    @cached_property
-    def levels(self) -> Levels:
-        return Levels.of(self._trained)
+    @classmethod
+    def of(cls, trained: pd.Series, is_label: bool) -> "ColumnType":
+        has_levels = is_label or trained.dtype in (object, "category")
+        return cls(trained.dtype, Levels.of(trained) if has_levels else None)
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether it holds labels, truth values or dates, which have no mean."""
+        return self.levels is not None or self.dtype.kind not in "fiu"
 
     def conform(self, column: pd.Series) -> pd.Series:
         """Give a complete new column the training's type and spellings, where its values allow."""
-        dtype = self._trained.dtype
+        dtype = self.dtype
         if column.dtype == dtype and dtype.kind != "O":
             return column
-        if self._has_levels:
+        if self.levels is not None:
             return _spelt_as(self.levels, column, dtype)
         if isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype(object)
@@ -178,11 +182,33 @@ class ColumnType:
 
     def is_fractional(self, column: pd.Series) -> np.ndarray:
         """Mark new numbers that a column of whole numbers, or of truth values, cannot hold."""
-        if column.dtype.kind not in "fiu" or self._trained.dtype.kind not in "ib":
+        if column.dtype.kind not in "fiu" or self.dtype.kind not in "ib":
             return np.zeros(len(column), dtype=bool)
-        if self._trained.dtype == bool:
+        if self.dtype == bool:
             return ~column.isin([0, 1]).to_numpy()
         return (column.dtype.kind == "f") & ~is_whole(column, axis=())
+
+
+class Table(NamedTuple):
+    """Plain columns with no gaps, numbered from 0, and the rows' own labels for messages."""
+
+    columns: dict[str, pd.Series]
+    labels: pd.Index
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, names: Iterable[str]) -> "Table":
+        """Take columns that are plain already."""
+        return cls({name: frame[name].reset_index(drop=True) for name in names}, frame.index)
+
+    @classmethod
+    def conformed(cls, frame: pd.DataFrame, types: Mapping[str, ColumnType]) -> "Table":
+        """Take columns of new rows, and give them the types that they had in training."""
+        columns = {name: own.conform(frame[name]) for name, own in types.items()}
+        return cls({n: column.reset_index(drop=True) for n, column in columns.items()}, frame.index)
+
+    def take(self, at: np.ndarray) -> "Table":
+        columns = {n: column.take(at).reset_index(drop=True) for n, column in self.columns.items()}
+        return Table(columns, self.labels[at])
 
 
 def _in_one_spelling(column: pd.Series) -> pd.Series:

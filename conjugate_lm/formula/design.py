@@ -1,8 +1,6 @@
-"""The rows of a model: which are used, their matrix, response and weights."""
+"""The rows that a model is fitted to, and the way in for other rows."""
 
-import contextlib
-import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -15,46 +13,28 @@ from conjugate_lm.base import inputs
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import Array
 from conjugate_lm.beliefs.stats import SufficientStats, totals_of
+from conjugate_lm.formula import row_dependence, selection
 from conjugate_lm.formula.aliasing import Aliasing, columns_of
 from conjugate_lm.formula.cells import Cells
-from conjugate_lm.formula.columns import (
-    ColumnType,
-    MissingColumnError,
-    as_frame,
-    plain_column,
-    select,
-)
+from conjugate_lm.formula.columns import ColumnType, Table, as_frame
 from conjugate_lm.formula.encoding import Encoding
-from conjugate_lm.formula.evaluator import TRAINING_ROW, depends_on_other_rows
-from conjugate_lm.formula.expression import Columns, Expression
-from conjugate_lm.formula.groups import require_effects_first
+from conjugate_lm.formula.evaluation import Context
 from conjugate_lm.formula.labels import Labels
-from conjugate_lm.formula.syntax import parse
-from conjugate_lm.formula.terms import Formula, NoiseTerms, Term, factors_of
+from conjugate_lm.formula.levels import Levels
+from conjugate_lm.formula.parsed import Formula
+from conjugate_lm.formula.schema import Rows, Schema
+from conjugate_lm.formula.selection import Usage
+from conjugate_lm.formula.variables import Variable
 from conjugate_lm.formula.weights import WeightColumn, Weights, require_index, weight_values
-from conjugate_lm.linalg.split import Matrix, stacked
+from conjugate_lm.linalg.split import Matrix
 
 
 @dataclass(frozen=True)
-class NewRows:
-    """Rows to predict. `matrix`, `weights` and `frame` cover only those marked `complete`.
-
-    `new_groups` allows levels of a grouping that the fit never saw. With `new_series`, each row's
-    serial error is drawn afresh, whatever its time.
-    """
+class NewRows(Rows):
+    """Rows to predict: those of `index` that are marked `complete`."""
 
     index: pd.Index
     complete: np.ndarray
-    matrix: Matrix
-    weights: Array | None
-    frame: pd.DataFrame
-    new_groups: bool = False
-    new_series: bool = False
-
-    @property
-    def X(self) -> Array:
-        """The matrix as an array, with every zero."""
-        return np.asarray(self.matrix)
 
     def with_gaps(self, values: Array) -> Array:
         """Spread values along the last axis over all rows, with NaN for incomplete ones."""
@@ -64,117 +44,51 @@ class NewRows:
 
 
 @dataclass(frozen=True)
-class Design:
-    """The used rows of a frame, and the encodings that were learnt from them.
+class Design(Rows):
+    """The training rows, with their response and the schema that encoded them.
 
-    `effects` has an encoding for each group term, and `spread` one for the terms of log σ.
-    `used` marks these rows among the data's. With `from_se`, the weights are 1/se² and σ is 1.
-    With `aliasing`, the predictors and the matrix lack some redundant columns of `whole`.
+    With `from_se`, the weights are 1/se² and σ is 1. With `aliasing`, the predictors and the matrix
+    lack some redundant columns of `whole`.
     """
 
-    formula: str
-    terms: Formula
-    context: Mapping[str, Any]
-    response: Encoding
-    predictors: Encoding
-    effects: list[Encoding]
-    spread: Encoding | None
-    groupings: dict[frozenset[str], Labels]
-    frame: pd.DataFrame
-    matrix: Matrix
     y: Array
-    weights: Array | None
+    schema: Schema
+    context: Context
+    usage: Usage
     weight_column: WeightColumn | None
-    used: np.ndarray
-    n_missing: int
-    n_weightless: int
-    from_se: bool = False
+    from_se: bool
     aliasing: Aliasing | None = None
     _whole: "Design | None" = None
 
     @classmethod
     def learn(
         cls,
-        formula: str,
-        data: Any,
-        weights: Weights,
-        context: Mapping[str, Any] | None,
-        noise: NoiseTerms | None = None,
-        from_se: bool = False,
-    ) -> "Design":
-        """Read a formula and a frame. With `from_se`, `weights` are standard errors."""
-        data = as_frame(data)
-        parsed = parse(formula, data.columns, weights, context or {}, noise)
-        return cls.of_terms(formula, parsed, data, weights, context or {}, from_se)
-
-    @classmethod
-    def of_terms(
-        cls,
-        formula: str,
-        parsed: Formula,
+        formula: Formula,
         data: pd.DataFrame,
         weights: Weights,
-        context: Mapping[str, Any],
+        context: Context,
         from_se: bool = False,
     ) -> "Design":
-        """As `learn`, for a formula that has been read."""
-        context = _kept_context(parsed.factors, context, len(data))
-        response, predictors = (
-            Encoding(parsed.response, context),
-            Encoding(parsed.predictors, context),
-        )
-        lags = {name: lag for factor in parsed.factors for name, lag in factor.lags.items()}
-        if lags:
-            data = data.assign(**{name: _lagged(lag, data, context) for name, lag in lags.items()})
+        """Choose the rows, and learn a schema from them. With `from_se`, `weights` are errors."""
+        context = selection.kept_context(formula.factors, context, len(data))
         values = weight_values(data, weights, from_se)
-        kept, values, used, missing, weightless = _usable(data, parsed.columns, values)
-        if not used.any():
-            empty = data[list(kept)].isna().all() & bool(len(data))
-            note = f" Always missing: {inputs.listing(empty.index[empty])}." if empty.any() else ""
-            raise InputError(
-                f"None of the {len(data)} rows has every value that the model uses and a positive "
-                f"weight.{note} Fill the gaps, or leave those columns out."
-            )
-        labels = parsed.labels
-        plain = {name: plain_column(column, name in labels) for name, column in kept.items()}
-        frame = pd.DataFrame(plain, copy=False)
-        y = np.asarray(response.learn(frame))
-        if response.names != [term.name for term in response.terms] or y.shape[1] != 1:
-            raise InputError(
-                f"The response must be one numeric column, but gives "
-                f"{inputs.listing(response.names)}. Put a single number on the left of ~."
-            )
-        matrix = predictors.learn(frame)
-        for group in parsed.groups:
-            require_effects_first(group, frame, predictors)
-        effects = [Encoding(group.effects, context) for group in parsed.groups]
-        spread = Encoding(parsed.spread, context) if parsed.spread else None
-        others = [*effects, *([spread] if spread else [])]
-        for encoding in others:
-            encoding.learn(frame)
-        bys = {group.by.key: group.by for group in reversed(parsed.groups)}
-        groupings = {key: Labels(by.factors, frame, context) for key, by in bys.items()}
-        if any(e.unrepeatable for e in others) or any(g.unrepeatable for g in groupings.values()):
-            frame[TRAINING_ROW] = np.arange(len(frame))
+        frame, values, usage = selection.to_learn_from(formula, data, values, context)
+        schema, rows, y = Schema.learn(formula, frame, context)
         column = WeightColumn(weights, from_se) if isinstance(weights, str) else None
-        rows = frame, matrix, y[:, 0], values, column, used, missing, weightless
-        return cls(
-            formula,
-            parsed,
-            context,
-            response,
-            predictors,
-            effects,
-            spread,
-            groupings,
-            *rows,
-            from_se,
-        )
+        encoded = frame, rows.matrix, rows.inputs, rows.codes, values
+        return cls(*encoded, y, schema, context, usage, column, from_se)
 
     @property
-    def X(self) -> Array:
-        """The matrix as an array. If it has sparse columns, the first reading builds it."""
-        return np.asarray(self.matrix)
+    def formula(self) -> Formula:
+        return self.schema.formula
+
+    @property
+    def response(self) -> Encoding:
+        return self.schema.response
+
+    @property
+    def predictors(self) -> Encoding:
+        return self.schema.predictors
 
     @cached_property
     def stats(self) -> SufficientStats:
@@ -196,20 +110,6 @@ class Design:
         names = self.whole.predictors.names
         return list(compress(names, self.aliasing.involved)) if self.aliasing else []
 
-    @cached_property
-    def columns(self) -> pd.DataFrame:
-        """The predictors' columns in the rows used, before any transform."""
-        return self.predictors.conform(self.frame)
-
-    @property
-    def n_dropped(self) -> int:
-        return self.n_missing + self.n_weightless
-
-    @property
-    def precisions(self) -> Array:
-        """The weights, or ones."""
-        return np.ones(len(self.y)) if self.weights is None else self.weights
-
     @property
     def rounding(self) -> float:
         """The largest noise sd that could be mere rounding of the weighted response."""
@@ -219,7 +119,7 @@ class Design:
         """Return this design less its redundant columns."""
         return replace(
             self,
-            predictors=self.predictors.keeping(aliasing.kept),
+            schema=replace(self.schema, predictors=self.predictors.keeping(aliasing.kept)),
             matrix=columns_of(self.matrix, aliasing.kept),
             aliasing=aliasing,
             _whole=self,
@@ -242,168 +142,6 @@ class Design:
             subject = describe(found[0], self.cells(found[1]))
             raise InputError(f"The data cannot estimate {subject}.", *remedies)
         return columns_of(rows, self.aliasing.kept)
-
-    def labels(self, by: Term) -> Labels:
-        """Return the levels in these rows of a grouping, or of some of the model's columns."""
-        if by.key in self.groupings:
-            return self.groupings[by.key].within(self.frame)
-        return Labels(by.factors, self.frame, self.context)
-
-    def in_rows_used(self, name: str, values: Any) -> pd.Series:
-        """Read a value for each of the data's rows, or for each row used."""
-        if np.ndim(values) != 1 or len(values) not in (len(self.used), len(self.y)):
-            raise InputError(
-                f"{name} must be the name of a column that the model uses, or hold a value for "
-                f"each of the data's {len(self.used):,} rows."
-            )
-        column = pd.Series(values)
-        column = column[self.used] if len(column) > len(self.y) else column
-        if isinstance(values, pd.Series):
-            require_index(name, column, self.frame.index)
-        return column
-
-    def take(self, rows: np.ndarray) -> "Design":
-        """Return the marked rows alone."""
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(
-            self,
-            frame=self.frame[rows],
-            matrix=self.matrix[rows],
-            y=self.y[rows],
-            weights=weights,
-            used=np.ones(np.count_nonzero(rows), dtype=bool),
-        )
-
-    def like(self, data: pd.DataFrame, weights: Weights, from_se: bool = False) -> "Design":
-        """Return other rows under this encoding."""
-        given, from_se = (weights, True) if from_se else self._weights_for(data, weights)
-        _require_lags(data, self.terms.factors)
-        values = weight_values(data, given, from_se)
-        kept, values, used, n_missing, n_weightless = _usable(data, self.terms.columns, values)
-        frame = pd.DataFrame(kept, copy=True)
-        return replace(
-            self,
-            frame=frame,
-            matrix=self.predictors.matrix(frame),
-            y=self.response.encode(frame)[:, 0],
-            weights=values,
-            weight_column=WeightColumn(given, from_se) if isinstance(given, str) else None,
-            used=used,
-            from_se=from_se,
-            n_missing=n_missing,
-            n_weightless=n_weightless,
-        )
-
-    def with_context(self, context: Mapping[str, Any]) -> "Design":
-        """Return this design under another context, which must encode these rows as before."""
-        context = _kept_context(self.terms.factors, context, -1)
-        response, predictors = (
-            self.response.with_context(context),
-            self.predictors.with_context(context),
-        )
-        for encoding, before in (response, self.y[:, None]), (predictors, self.X):
-            changed = ~np.isclose(encoding.encode(self.frame), before, 1e-12, 0).all(axis=0)
-            if changed.any():
-                raise InputError(
-                    f"context= changes {inputs.listing(np.array(encoding.names)[changed])}, so the "
-                    "earlier fit is no prior for it. Leave context out, or state a new prior."
-                )
-        return replace(
-            self, context={**self.context, **context}, response=response, predictors=predictors
-        )
-
-    def with_knots_over(self, data: pd.DataFrame, weights: Weights) -> "Design":
-        """Return these rows, with each spline's knots placed among both them and more rows."""
-        if not any(factor.has_knots for factor in self.terms.factors):
-            return self
-        _require_lags(data, self.terms.factors)
-        values = weight_values(data, *self._weights_for(data, weights))
-        frame = self._followed_by(pd.DataFrame(_usable(data, self.terms.columns, values)[0]))
-        predictors = self.predictors.with_knots_in(frame)
-        return replace(
-            self,
-            predictors=predictors,
-            effects=[encoding.with_knots_in(frame) for encoding in self.effects],
-            spread=self.spread and self.spread.with_knots_in(frame),
-            matrix=predictors.matrix(self.frame),
-        )
-
-    def extended(self, data: pd.DataFrame, weights: Weights) -> "Design":
-        """Return these rows followed by more."""
-        more = self.like(data, weights)
-        weighted = self.weights is not None or more.weights is not None
-        # The model's parts will read all rows as training rows, so the new ones are checked here.
-        for encoding in filter(None, [*self.effects, self.spread]):
-            encoding.matrix(more.frame)
-        for grouping in self.groupings.values():
-            grouping.codes(more.frame)
-        return replace(
-            self,
-            frame=self._followed_by(more.frame),
-            matrix=stacked(self.matrix, more.matrix),
-            y=np.concatenate([self.y, more.y]),
-            weights=np.concatenate([self.precisions, more.precisions]) if weighted else None,
-            weight_column=self.weight_column or more.weight_column,
-            n_missing=self.n_missing + more.n_missing,
-            n_weightless=self.n_weightless + more.n_weightless,
-            used=np.concatenate([self.used, more.used]),
-        )
-
-    def _followed_by(self, more: pd.DataFrame) -> pd.DataFrame:
-        labels = self.terms.labels
-        columns = {n: ColumnType(self.frame[n], n in labels).conform(c) for n, c in more.items()}
-        return pd.concat([self.frame, more.assign(**columns)]) if len(more) else self.frame
-
-    def new_rows(
-        self, new: Any, weights: Weights = None, *, weighted: bool = True, new_groups: bool = False
-    ) -> NewRows:
-        """Encode rows to predict; None means the training rows. The line needs no weights."""
-        if new is None:
-            values = self.weights if weights is None else self._training_weights(weights)
-            return NewRows(
-                self.frame.index, np.ones(len(self.y), dtype=bool), self.matrix, values, self.frame
-            )
-        new = as_frame(new, "new")
-        # A row's share of its neighbours' residuals depends on its own noise.
-        weighted = weighted or self.terms.time in new.columns
-        values = weight_values(new, *self._weights_for(new, weights)) if weighted else None
-        columns = self._needed_in(new, weighted, new_groups)
-        complete = _complete(columns, len(new), values)
-        frame = pd.DataFrame(columns, new.index, copy=True)
-        if not complete.all():
-            frame, values = frame[complete], None if values is None else values[complete]
-        side = self.whole.predictors
-
-        def describe(row: int, cells: Cells) -> str:
-            levels = side.conform(frame.iloc[[row]]).to_dict("list")
-            return f"the row labelled {inputs.listing(frame.index[[row]])}: {cells.cause(levels)}"
-
-        remedy = "Leave that row out, or drop the term."
-        matrix = self.determined(side.matrix(frame), describe, remedy)
-        return NewRows(new.index, complete, matrix, values, frame, new_groups)
-
-    def _needed_in(self, new: pd.DataFrame, weighted: bool, new_groups: bool) -> Columns:
-        """Return the columns to predict from. New groups need no label, nor a new series a time."""
-        terms = self.terms
-        read = [
-            *terms.predictors,
-            *(t for g in terms.groups for t in g.effects),
-            *terms.spread * weighted,
-        ]
-        groupings = factors_of(group.by for group in terms.groups)
-        _require_lags(new, factors_of(read) + groupings * (not new_groups))
-        columns = select(new, [name for factor in factors_of(read) for name in factor.columns])
-        places = [name for factor in groupings for name in factor.columns]
-        places += filter(None, [terms.time, terms.series])
-        try:
-            return columns | select(new, [n for n in places if n in new.columns or not new_groups])
-        except MissingColumnError as error:
-            new_one = "group" if error.name not in (terms.time, terms.series) else "series"
-            raise InputError(
-                error.cause,
-                f"Add it, or pass new_groups=True to predict each row as a new {new_one}.",
-                f"Add it, or pass --new-groups to predict each row as a new {new_one}.",
-            ) from None
 
     def require_determined(self, determined: np.ndarray, way_out: str) -> None:
         """Raise, naming the columns, unless the coefficients are all determined."""
@@ -428,6 +166,182 @@ class Design:
             f"{drop}, or add rows.",
         )
 
+    def column(self, name: str) -> pd.Series:
+        """Return one of the formula's covariates, as the first term to read it sees it."""
+        return self._reader_of(name).types[name].conform(self.frame[name])
+
+    def is_categorical(self, name: str) -> bool:
+        """Whether a covariate holds labels or truth values."""
+        is_label = name in self.formula.labels or name in self.formula.grouping_columns
+        if is_label and name not in self.formula.line_columns:
+            return True
+        return self._reader_of(name).types[name].is_categorical
+
+    def levels(self, name: str) -> list[Any]:
+        """Return a covariate's distinct values, in order."""
+        if name in self.predictors.types:
+            return self.predictors.levels(self.frame[name])
+        return Levels.of(self.frame[name]).values
+
+    def _reader_of(self, name: str) -> Encoding | Labels:
+        readers = [*self.schema.line, *self.schema.readers(), self.response]
+        return next(each for each in readers if name in each.types)
+
+    def in_rows_used(self, name: str, values: Any) -> pd.Series:
+        """Read a value for each of the data's rows, or for each row used."""
+        if np.ndim(values) != 1 or len(values) not in (len(self.usage.used), len(self.y)):
+            raise InputError(
+                f"{name} must be the name of a column that the model uses, or hold a value for "
+                f"each of the data's {len(self.usage.used):,} rows."
+            )
+        column = pd.Series(values)
+        column = column[self.usage.used] if len(column) > len(self.y) else column
+        if isinstance(values, pd.Series):
+            require_index(name, column, self.frame.index)
+        return column
+
+    def take(self, rows: np.ndarray) -> "Design":
+        """Return the marked rows alone. A grouping keeps its levels, even those with no rows."""
+        return replace(
+            self,
+            frame=self.frame[rows],
+            matrix=self.matrix[rows],
+            inputs={name: columns[rows] for name, columns in self.inputs.items()},
+            codes={name: codes[rows] for name, codes in self.codes.items()},
+            weights=None if self.weights is None else self.weights[rows],
+            y=self.y[rows],
+            usage=Usage(np.ones(np.count_nonzero(rows), dtype=bool)),
+        )
+
+    def like(self, data: pd.DataFrame, weights: Weights, from_se: bool = False) -> "Design":
+        """Return other rows under this schema."""
+        given, from_se = (weights, True) if from_se else self._weights_for(data, weights)
+        values = weight_values(data, given, from_se)
+        kept, values, usage = selection.to_fit(self.formula, data, values)
+        frame = pd.DataFrame(kept, copy=True)
+        self._require_rowwise([*self.schema.readers(), self.response], frame)
+        column = WeightColumn(given, from_se) if isinstance(given, str) else None
+        return self._of(
+            self.schema, frame, weights=values, usage=usage, weight_column=column, from_se=from_se
+        )
+
+    def extended(self, data: pd.DataFrame, weights: Weights, new_knots: bool) -> "Design":
+        """Return these rows followed by more. With `new_knots`, splines learn from them all."""
+        given, holds_se = self._weights_for(data, weights)
+        values = weight_values(data, given, holds_se)
+        more, values, usage = selection.to_fit(self.formula, data, values)
+        labels, old = self.formula.labels, self.frame
+        more = {n: ColumnType.of(old[n], n in labels).conform(c) for n, c in more.items()}
+        added = pd.DataFrame(more)
+        frame = pd.concat([old, added]) if len(added) else old
+        schema = self.schema.with_groups_in(frame, self.context)
+        if new_knots:
+            schema = schema.with_knots_in(frame, self.context)
+        self._require_rowwise([*schema.readers(), self.response], added)
+        column = WeightColumn(given, holds_se) if isinstance(given, str) else None
+        return self._of(
+            schema,
+            frame,
+            weights=None if values is None else np.concatenate([self.precisions, values]),
+            usage=self.usage.followed_by(usage),
+            weight_column=self.weight_column or column,
+        )
+
+    def _of(self, schema: Schema, frame: pd.DataFrame, **changes: Any) -> "Design":
+        rows = schema.encode(frame, self.context)
+        y = np.asarray(self.response.matrix(frame, self.context))[:, 0]
+        return replace(self, **(vars(rows) | changes), y=y, schema=schema)
+
+    def with_context(self, context: Context) -> "Design":
+        """Return this design under another context, which must encode these rows as before."""
+        context = {**self.context, **selection.kept_context(self.formula.factors, context, -1)}
+        for encoding, before in (self.response, self.y[:, None]), (self.predictors, self.X):
+            after = np.asarray(encoding.matrix(self.frame, context))
+            if (changed := ~np.isclose(after, before, 1e-12, 0).all(axis=0)).any():
+                raise InputError(
+                    f"context= changes {inputs.listing(np.array(encoding.names)[changed])}, so the "
+                    "earlier fit is no prior for it. Leave context out, or state a new prior."
+                )
+        return replace(self, context=context)
+
+    def new_rows(
+        self, new: Any, weights: Weights = None, *, weighted: bool = True, new_groups: bool = False
+    ) -> NewRows:
+        """Encode rows to predict; None means the training rows. The line needs no weights."""
+        if new is None:
+            values = self.weights if weights is None else self._training_weights(weights)
+            encoded = self.frame, self.matrix, self.inputs, self.codes, values
+            return NewRows(*encoded, self.frame.index, np.ones(len(self.y), dtype=bool))
+        new, schema = as_frame(new, "new"), self.whole.schema
+        # A row's share of its neighbours' residuals depends on its own noise.
+        weighted = weighted or self.formula.time in new.columns
+        values = weight_values(new, *self._weights_for(new, weights)) if weighted else None
+        columns = selection.to_predict(self.formula, new, weighted, new_groups)
+        complete = selection.complete_rows(columns, len(new), values)
+        frame = pd.DataFrame(columns, new.index, copy=True)
+        if not complete.all():
+            frame, values = frame[complete], None if values is None else values[complete]
+
+        def describe(row: int, cells: Cells) -> str:
+            levels = schema.predictors.conform(frame.iloc[[row]]).to_dict("list")
+            return f"the row labelled {inputs.listing(frame.index[[row]])}: {cells.cause(levels)}"
+
+        self._require_rowwise(schema.readers(weighted), frame)
+        rows = schema.encode(frame, self.context, weighted)
+        matrix = self.determined(rows.matrix, describe, "Leave that row out, or drop the term.")
+        if not new_groups:
+            self._require_known_levels(rows)
+        return NewRows(frame, matrix, rows.inputs, rows.codes, values, new.index, complete)
+
+    def encode(self, encoding: Encoding, frame: pd.DataFrame) -> Array:
+        """Return the columns of some of the model's terms, in complete new rows."""
+        self._require_rowwise([encoding], frame)
+        return np.asarray(encoding.matrix(frame, self.context))
+
+    @cached_property
+    def row_dependent(self) -> set[str]:
+        """The factors that would mean something else in new rows, as these rows alone show."""
+        return {
+            name
+            for reader in [self.response, *self.schema.readers()]
+            for name, variable in reader.variables.items()
+            if variable.may_mix_rows
+            and row_dependence.depends_on_other_rows(variable, self._table(variable), self.context)
+        }
+
+    def _table(self, variable: Variable) -> Table:
+        names = variable.expression.columns
+        return Table.conformed(self.frame, {n: self._reader_of(n).types[n] for n in names})
+
+    def _require_rowwise(self, readers: list[Encoding | Labels], frame: pd.DataFrame) -> None:
+        for reader in readers:
+            if not len(frame) or not set(reader.types) <= set(frame.columns):
+                continue
+            for variable in (each for each in reader.variables.values() if each.may_mix_rows):
+                tables = self._table(variable), Table.conformed(frame, reader.types)
+                if variable.name in self.row_dependent or not row_dependence.is_alike_together(
+                    variable, *tables, self.context
+                ):
+                    raise row_dependence.refusal_of_new_rows(variable.name)
+
+    def _require_known_levels(self, rows: Rows) -> None:
+        grouped = {group.by.key for group in self.formula.groups}
+        for key, labels in self.schema.groupings.items():
+            if (rows.codes[labels.name] < len(labels)).all():
+                continue
+            unseen = inputs.listing(labels.codes(rows.frame, self.context)[1])
+            if key not in grouped:
+                raise InputError(
+                    f"Column {labels.name!r} has the series {unseen}, which the fit never saw. "
+                    "Pass new_groups=True to start a new series."
+                )
+            raise InputError(
+                f"The grouping {labels.name} has the level {unseen}, which the fit never saw. Its "
+                f"levels are {inputs.listing(labels.levels)}.",
+                "Pass new_groups=True to draw its effects from the population of groups.",
+                "Pass --new-groups to draw its effects from the population of groups.",
+            )
+
     def _training_weights(self, weights: Weights) -> Array | None:
         if not isinstance(weights, str) or weights in self.frame.columns:
             return weight_values(self.frame, weights)
@@ -448,59 +362,3 @@ class Design:
             f"{remedy} weights={', which are 1/se²' * self.from_se}.",
             f"Include the column {name!r}.",
         )
-
-
-def _require_lags(data: pd.DataFrame, factors: list[Expression]) -> None:
-    for name in (name for factor in factors for name in factor.lags):
-        if name not in data.columns:
-            raise depends_on_other_rows(name)
-
-
-def _kept_context(
-    factors: list[Expression], context: Mapping[str, Any], rows: int
-) -> dict[str, Any]:
-    """Copy what the formula borrows, so that later changes to it do not reach the fit."""
-    lags = [lag for factor in factors for lag in factor.lags.values()]
-    kept = {n: context[n] for factor in factors + lags for n in factor.borrowed if n in context}
-    for name, value in kept.items():
-        if isinstance(value, pd.Series | pd.DataFrame) and len(value) == rows:
-            raise InputError(
-                f"context[{name!r}] has a value for each row, but would not follow the "
-                "rows of the data. Make it a column of the data."
-            )
-        # Modules cannot be copied.
-        with contextlib.suppress(TypeError):
-            kept[name] = copy.deepcopy(value)
-    return kept
-
-
-def _lagged(lag: Expression, data: pd.DataFrame, context: Mapping[str, Any]) -> Any:
-    """Evaluate a term that reads earlier rows, with every row in its place."""
-    data, labels = data.reset_index(drop=True), "groupby" in lag.name
-    given = select(data, lag.columns)
-    columns = {n: plain_column(c.dropna(), labels).reindex(data.index) for n, c in given.items()}
-    values = lag.evaluate(columns, context, {})
-    if np.shape(values) != (len(data),):
-        raise InputError(f"{lag.name} needs a value for each row. Compute the column beforehand.")
-    return getattr(values, "array", values)
-
-
-def _complete(columns: Columns, rows: int, weights: Array | None) -> np.ndarray:
-    complete = np.ones(rows, dtype=bool) if weights is None else ~np.isnan(weights)
-    for column in columns.values():
-        complete &= ~column.array.isna()
-    return complete
-
-
-def _usable(
-    data: pd.DataFrame, names: list[str], values: Array | None
-) -> tuple[Columns, Array | None, np.ndarray, int, int]:
-    """Return the rows to fit, their weights and mask, then how many lack a value or weight."""
-    columns = select(data, names)
-    complete = _complete(columns, len(data), values)
-    used = complete if values is None else complete & (values > 0)
-    values = None if values is None else values[used]
-    if not used.all():
-        index = data.index[used]
-        columns = {n: pd.Series(c.array[used], index, c.dtype, n) for n, c in columns.items()}
-    return columns, values, used, int((~complete).sum()), int((complete & ~used).sum())

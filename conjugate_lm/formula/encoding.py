@@ -1,199 +1,186 @@
 """From terms and a frame to a design matrix, the same way for training and new rows."""
 
-import copy
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from conjugate_lm.base.errors import InputError, warn
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base.inputs import listing
 from conjugate_lm.formula import limits
 from conjugate_lm.formula.aliasing import columns_of
-from conjugate_lm.formula.columns import ColumnType
-from conjugate_lm.formula.evaluator import Rows
+from conjugate_lm.formula.columns import ColumnType, Table
+from conjugate_lm.formula.evaluation import Context
+from conjugate_lm.formula.expression import Expression
+from conjugate_lm.formula.levels import Levels
+from conjugate_lm.formula.parsed import Product, columns_read, factors_of, name_of
 from conjugate_lm.formula.products import Block, Values, build_matrix
-from conjugate_lm.formula.terms import Term, factors_of
 from conjugate_lm.formula.variables import Variable
 from conjugate_lm.linalg.split import Matrix, stacked
 
 # Variables by name, each with whether its coding is reduced. Their columns are multiplied.
-Product = tuple[tuple[str, bool], ...]
+Piece = tuple[tuple[str, bool], ...]
 
 
+@dataclass(frozen=True, eq=False)
 class Encoding:
-    """Some terms: the columns that they read and, once learnt, the columns that they make."""
+    """A sum of terms, once learnt: the columns that it reads, and the columns that it makes.
 
-    def __init__(self, terms: list[Term], context: Mapping[str, Any]) -> None:
-        self.terms, self._context = terms, context
-        self.factors = factors_of(terms)
-        self.columns = list(dict.fromkeys(name for f in self.factors for name in f.columns))
-        self.labels = {factor.label for factor in self.factors if factor.label}
-        self.has_intercept = any(not term.factors for term in terms)
+    Attributes
+    ----------
+    types : dict of str to ColumnType
+        The data's columns that it reads.
+    pieces : list of (Product, Piece)
+        The blocks of columns, each with its term.
+    training_rows : int
+        How many there were, which decides whether a block is sparse.
+    left_out : frozenset of str
+        The names of redundant columns.
+    """
 
-    def learn(self, frame: pd.DataFrame) -> Matrix:
-        """Fix levels and transforms from complete rows of plain columns; return their matrix."""
-        rows = self._training = Rows.of(frame, {name: frame[name] for name in self.columns})
-        self._types = {n: ColumnType(c, n in self.labels) for n, c in rows.columns.items()}
-        self.variables = {f.name: Variable(f, rows, self._context) for f in self.factors}
-        values = {name: variable.learn() for name, variable in self.variables.items()}
-        self._require_room(len(frame))
-        self._products = list(self._full_rank_products())
-        limits.require_room(sum(self._width(p) for _, p in self._products), len(frame))
-        self._left_out: set[str] = set()
-        self._name_columns()
-        if len(set(self.names)) < len(self.names):
-            raise InputError(f"Some of {listing(self.names)} share a name. Rename that column.")
-        self._note_single_levels()
-        return self._matrix(values, frame.index)
+    terms: list[Product]
+    types: dict[str, ColumnType]
+    variables: dict[str, Variable]
+    pieces: list[tuple[Product, Piece]]
+    training_rows: int
+    left_out: frozenset[str] = frozenset()
 
-    def encode(self, frame: pd.DataFrame, training: bool = False) -> Array:
-        """Return `matrix` as an array."""
-        return np.asarray(self.matrix(frame, training))
+    @classmethod
+    def learn(
+        cls, terms: list[Product], frame: pd.DataFrame, context: Context
+    ) -> tuple["Encoding", Matrix]:
+        """Fix levels and transforms from complete rows of plain columns, and encode those."""
+        table, factors = Table.of(frame, columns_read(terms)), factors_of(terms)
+        labels = {factor.label for factor in factors}
+        types = {name: ColumnType.of(c, name in labels) for name, c in table.columns.items()}
+        variables, values = {}, {}
+        for factor in factors:
+            levels = types[factor.plain].levels if factor.plain else None
+            learnt = Variable.learn(factor, table, context, levels)
+            variables[factor.name], values[factor.name] = learnt
+        _require_room(terms, variables, len(frame))
+        encoding = cls(terms, types, variables, _full_rank_pieces(terms, variables), len(frame))
+        limits.require_room(sum(_width(p, variables) for _, p in encoding.pieces), len(frame))
+        if len(set(encoding.names)) < len(encoding.names):
+            raise InputError(f"Some of {listing(encoding.names)} share a name. Rename that column.")
+        encoding._note_single_levels()
+        return encoding, encoding._matrix(values, frame.index)
 
-    def matrix(self, frame: pd.DataFrame, training: bool = False) -> Matrix:
-        """Return the matrix of complete new rows, or of the `training` rows again."""
+    @property
+    def name(self) -> str:
+        return name_of(self.terms)
+
+    @property
+    def factors(self) -> list[Expression]:
+        return factors_of(self.terms)
+
+    @property
+    def columns(self) -> list[str]:
+        """The data's columns that it reads."""
+        return list(self.types)
+
+    @property
+    def has_intercept(self) -> bool:
+        return any(not term.factors for term in self.terms)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of the columns that it makes."""
+        return [name for _, name in self._named_columns if name not in self.left_out]
+
+    @cached_property
+    def positions(self) -> dict[str, list[int]]:
+        """The positions of each term's columns. A term that has none is absent."""
+        positions: dict[str, list[int]] = {}
+        kept = (term for term, name in self._named_columns if name not in self.left_out)
+        for at, term in enumerate(kept):
+            positions.setdefault(term, []).append(at)
+        return positions
+
+    def matrix(self, frame: pd.DataFrame, context: Context) -> Matrix:
+        """Return the matrix of complete rows."""
         if not len(frame):
             return np.empty((0, len(self.names)))
         # One fraction would turn its whole column into floats, for the other rows too.
         for name in {name for f in self.factors if not f.plain for name in f.columns}:
-            odd = self._types[name].is_fractional(frame[name])
+            odd = self.types[name].is_fractional(frame[name])
             if odd.any() and not odd.all():
-                both = stacked(self.matrix(frame[~odd]), self.matrix(frame[odd]))
+                both = stacked(self.matrix(frame[~odd], context), self.matrix(frame[odd], context))
                 return both[np.argsort(np.argsort(odd, kind="stable"))]
-        rows = Rows.of(frame, {n: self._types[n].conform(frame[n]) for n in self.columns})
-        values = {name: each.values(rows, training) for name, each in self.variables.items()}
+        table = Table.conformed(frame, self.types)
+        values = {name: each.values(table, context) for name, each in self.variables.items()}
         return self._matrix(values, frame.index)
 
     def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the columns of complete rows, with the kinds that they had in training."""
-        columns = {name: self._types[name].conform(frame[name]) for name in self.columns}
-        return pd.DataFrame(columns, frame.index)
+        return pd.DataFrame(
+            {n: own.conform(frame[n]) for n, own in self.types.items()}, frame.index
+        )
 
     def is_categorical(self, column: str) -> bool:
         """Whether a column of the data holds labels or truth values."""
-        return column in self.labels or self._training.columns[column].dtype.kind not in "fiu"
+        return self.types[column].is_categorical
 
-    def levels(self, column: str) -> list[Any]:
-        """Return a column's distinct training values, in the order of its coding if it has one."""
-        seen = list(self._types[column].levels.values)
+    def levels(self, column: pd.Series) -> list[Any]:
+        """Return a training column's distinct values, in the order of its coding if it has one."""
+        own = self.types[str(column.name)]
+        seen = (
+            [False, True] if own.dtype == bool else list((own.levels or Levels.of(column)).values)
+        )
         for variable in self.variables.values():
             coded = variable.levels or []
-            if variable.expression.columns == [column] and set(seen) <= set(coded):
+            if variable.expression.columns == [column.name] and set(seen) <= set(coded):
                 return sorted(seen, key={level: at for at, level in enumerate(coded)}.__getitem__)
         return seen
 
-    def part(self, terms: list[Term], recoded: bool = False) -> Self:
+    def part(self, terms: list[Product], recoded: bool = False) -> "Encoding":
         """Return the encoding of some terms alone, which reads only their columns.
 
         They keep their coding, unless they are `recoded` as if the other terms were absent.
         """
-        part = copy.copy(self)
-        Encoding.__init__(part, terms, self._context)
-        part.variables = {factor.name: self.variables[factor.name] for factor in part.factors}
-        own = [(term, product) for term, product in self._products if term in terms]
-        part._products = list(part._full_rank_products()) if recoded else own  # noqa: SLF001
-        part._name_columns()  # noqa: SLF001
-        return part
+        variables = {factor.name: self.variables[factor.name] for factor in factors_of(terms)}
+        types = {name: self.types[name] for name in columns_read(terms)}
+        own = [(term, piece) for term, piece in self.pieces if term in terms]
+        pieces = _full_rank_pieces(terms, variables) if recoded else own
+        return replace(self, terms=terms, types=types, variables=variables, pieces=pieces)
 
-    @property
-    def unrepeatable(self) -> str | None:
-        """The name of a factor that would mean something else in new rows, if there is one."""
-        return next((n for n, v in self.variables.items() if v.depends_on_other_rows), None)
-
-    def with_context(self, context: Mapping[str, Any]) -> Self:
-        """Return this encoding with other values for the names that it borrows."""
-        other = copy.copy(self)
-        other.variables = {n: each.with_context(context) for n, each in self.variables.items()}
-        return other
-
-    def with_knots_in(self, frame: pd.DataFrame) -> Self:
+    def with_knots_in(self, frame: pd.DataFrame, context: Context) -> "Encoding":
         """Return this encoding with its splines learnt from other complete rows."""
-        other = copy.copy(self)
-        rows = Rows.of(frame, {name: frame[name] for name in self.columns})
-        splines = {f.name: Variable(f, rows, self._context) for f in self.factors if f.has_knots}
-        for variable in splines.values():
-            variable.learn()
-        other.variables = self.variables | splines
-        return other
+        table, splines = Table.of(frame, self.types), [f for f in self.factors if f.has_knots]
+        learnt = {factor.name: Variable.learn(factor, table, context)[0] for factor in splines}
+        return replace(self, variables=self.variables | learnt)
 
-    def keeping(self, kept: np.ndarray) -> Self:
+    def keeping(self, kept: np.ndarray) -> "Encoding":
         """Return this encoding with the marked columns alone."""
-        result = copy.copy(self)
-        result._left_out = set(itertools.compress(self.names, ~kept))  # noqa: SLF001
-        result._name_columns()  # noqa: SLF001
-        return result
+        return replace(self, left_out=frozenset(itertools.compress(self.names, ~kept)))
 
-    def spelt_as(self, other: "Encoding") -> Self:
+    def spelt_as(self, other: "Encoding") -> "Encoding":
         """Return this encoding with the levels that another shares written as they are there."""
-        result = copy.copy(self)
-        result.variables = {
-            name: own.spelt_as(other.variables.get(name, own))
-            for name, own in self.variables.items()
-        }
-        result._name_columns()  # noqa: SLF001
-        return result
+        spelt = {n: own.spelt_as(other.variables.get(n, own)) for n, own in self.variables.items()}
+        return replace(self, variables=spelt)
 
-    def _name_columns(self) -> None:
-        self.names: list[str] = []
-        self.positions: dict[str, list[int]] = {}
-        self._all_names: list[str] = []
-        for term, product in self._products:
-            for name in self._names_of(product):
-                self._all_names.append(name)
-                if name not in self._left_out:
-                    self.positions.setdefault(term.name, []).append(len(self.names))
-                    self.names.append(name)
-
-    def _require_room(self, rows: int) -> None:
-        for term in self.terms:
-            variables = [self.variables[factor.name] for factor in term.factors]
-            sizes = [len(v.levels) for v in variables if v.levels is not None]
-            limits.require_few_levels(term.name, math.prod(sizes), rows, rows in sizes)
-            full = tuple((variable.name, False) for variable in variables)
-            limits.require_room_for_term(term.name, self._width(full), rows)
-
-    def _full_rank_products(self) -> Iterator[tuple[Term, Product]]:
-        """Give each term the columns that earlier terms do not span, as patsy and formulaic do.
-
-        A variable that spans the intercept is the intercept plus its reduced coding. Multiplied
-        out, a term is a sum of such pieces; those not seen before are its own.
-        """
-        spanned: set[frozenset[tuple[str, bool]]] = set()
-        for term in self.terms:
-            choices = [
-                [[(f.name, True)], []]
-                if self.variables[f.name].spans_intercept
-                else [[(f.name, False)]]
-                for f in term.factors
-            ]
-            pieces = [tuple(itertools.chain(*each)) for each in itertools.product(*choices)]
-            own = [piece for piece in pieces if frozenset(piece) not in spanned]
-            spanned.update(map(frozenset, own))
-            yield from ((term, product) for product in _merged(own))
-
-    def _width(self, product: Product) -> int:
-        return math.prod(len(self.variables[name].names(reduced)) for name, reduced in product)
-
-    def _names_of(self, product: Product) -> list[str]:
-        each = [self.variables[name].names(reduced) for name, reduced in reversed(product)]
-        return [
-            ":".join(reversed(parts)) if parts else "Intercept"
-            for parts in itertools.product(*each)
-        ]
+    @cached_property
+    def _named_columns(self) -> list[tuple[str, str]]:
+        """The name of each column's term, and its own."""
+        named: list[tuple[str, str]] = []
+        for term, piece in self.pieces:
+            each = [self.variables[name].names(reduced) for name, reduced in reversed(piece)]
+            names = (":".join(reversed(parts)) for parts in itertools.product(*each))
+            named += zip(itertools.repeat(term.name), names if piece else ["Intercept"])
+        return named
 
     def _matrix(self, values: Values, labels: pd.Index) -> Matrix:
+        variables, names = self.variables, [name for _, name in self._named_columns]
         blocks = [
-            Block([(self.variables[n], r) for n, r in product], term.scale, self._width(product))
-            for term, product in self._products
+            Block([(variables[n], r) for n, r in piece], term.scale, _width(piece, variables))
+            for term, piece in self.pieces
         ]
-        matrix = build_matrix(blocks, values, labels, self._all_names, len(self._training.labels))
-        return (
-            columns_of(matrix, np.isin(self._all_names, self.names)) if self._left_out else matrix
-        )
+        matrix = build_matrix(blocks, values, labels, names, self.training_rows)
+        return columns_of(matrix, np.isin(names, self.names)) if self.left_out else matrix
 
     def _note_single_levels(self) -> None:
         for variable in self.variables.values():
@@ -203,9 +190,44 @@ class Encoding:
                 warn(f"{subject} has a single level in the rows used, so it has no effect.")
 
 
-def _merged(pieces: list[Product]) -> list[Product]:
+def _width(piece: Piece, variables: dict[str, Variable]) -> int:
+    return math.prod(len(variables[name].names(reduced)) for name, reduced in piece)
+
+
+def _require_room(terms: list[Product], variables: dict[str, Variable], rows: int) -> None:
+    for term in terms:
+        own = [variables[factor.name] for factor in term.factors]
+        sizes = [len(each.levels) for each in own if each.levels is not None]
+        limits.require_few_levels(term.name, math.prod(sizes), rows, rows in sizes)
+        full = tuple((each.name, False) for each in own)
+        limits.require_room_for_term(term.name, _width(full, variables), rows)
+
+
+def _full_rank_pieces(
+    terms: list[Product], variables: dict[str, Variable]
+) -> list[tuple[Product, Piece]]:
+    """Give each term the columns that earlier terms do not span, as patsy and formulaic do.
+
+    A variable that spans the intercept is the intercept plus its reduced coding. Multiplied out, a
+    term is a sum of such pieces; those not seen before are its own.
+    """
+    spanned: set[frozenset[tuple[str, bool]]] = set()
+    found = []
+    for term in terms:
+        choices = [
+            [[(f.name, True)], []] if variables[f.name].spans_intercept else [[(f.name, False)]]
+            for f in term.factors
+        ]
+        pieces = [tuple(itertools.chain(*each)) for each in itertools.product(*choices)]
+        own = [piece for piece in pieces if frozenset(piece) not in spanned]
+        spanned.update(map(frozenset, own))
+        found += [(term, piece) for piece in _merged(own)]
+    return found
+
+
+def _merged(pieces: list[Piece]) -> list[Piece]:
     """Join each piece that has a reduced variable to the same piece without it, as a full one."""
-    done: list[Product] = []
+    done: list[Piece] = []
     for piece in sorted(pieces, key=len):
         for earlier in done:
             extra = set(piece) - set(earlier)

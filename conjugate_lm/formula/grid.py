@@ -2,9 +2,9 @@
 
 import difflib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,10 @@ from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.formula.cells import Cells
 from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.formula.levels import Levels
-from conjugate_lm.formula.terms import Term
+from conjugate_lm.formula.parsed import Product, columns_read
+from conjugate_lm.formula.schema import Rows
 
 MAX_CELLS = 100_000
 _BLOCK_ROWS = 200_000
@@ -48,7 +50,8 @@ class Grid:
         average: str = "equal",
     ) -> None:
         inputs.choice("average", average, ["equal", "observed"])
-        self.design, self.shown, at = design, list(shown), stated_values(design, at)
+        self.design, self.shown, self._line = design, list(shown), design.formula.line_columns
+        at = stated_values(design, at)
         for name in shown:
             require_variable(design, name)
         if len(set(shown)) < len(shown):
@@ -56,7 +59,7 @@ class Grid:
         self._stated = set(at)
         self.values = {
             name: at[name] if name in at else self._default(name)
-            for name in design.predictors.columns
+            for name in self._line
             if average == "equal" or name in at or name in shown
         }
         self.cells = self._combinations(self.shown)
@@ -80,11 +83,27 @@ class Grid:
         remedies = "Leave that cell out with at=, or drop the term.", "Drop that term."
         return np.asarray(design.determined(rows, describe, *remedies))
 
+    def rows(self, cells: np.ndarray, others: pd.DataFrame, weights: Array | None) -> Rows:
+        """Return some cells as rows to predict, each in a new series.
+
+        `others` has a row for each, with what the group terms and the spread read. A grouping
+        that it lacks gets new levels.
+        """
+        design, schema = self.design, self.design.schema
+        columns = {
+            name: self._averaged(each)[cells]
+            if each in schema.line
+            else design.encode(each, others)
+            for name, each in schema.inputs.items()
+        }
+        codes = {g.name: g.codes(others, design.context)[0] for g in schema.groupings.values()}
+        return Rows(others[[]], self.determined(self.X, "the line")[cells], columns, codes, weights)
+
     @property
     def sentence(self) -> str:
         """Say what was averaged over or held. It is empty if nothing was."""
         held, averaged, observed = [], [], []
-        for name in self.design.predictors.columns:
+        for name in self._line:
             values = self.values.get(name)
             if values is None:
                 observed.append(name)
@@ -135,6 +154,9 @@ class Grid:
         at = np.broadcast_to(np.arange(len(distinct)).reshape(kept), sizes)
         return np.vstack(blocks)[at.ravel()]
 
+    def _averaged(self, encoding: Encoding) -> Array:
+        return self.average(encoding.columns, partial(self.design.encode, encoding))
+
     @cached_property
     def _aliased(self) -> Cells:
         assert self.design.aliasing is not None
@@ -145,12 +167,12 @@ class Grid:
         pairs = self._aliased.nested if self.design.aliasing else []
         return [pair for pair in pairs if set(pair) <= set(self.values)]
 
-    def _of_term(self, term: Term) -> Array:
+    def _of_term(self, term: Product) -> Array:
         side = self.design.whole.predictors
         part = side.part([term])
         if part.names and self.values.keys().isdisjoint(part.columns):
             return np.tile(self._column_means[side.positions[term.name]], (len(self.cells), 1))
-        return self.average(part.columns, part.encode)
+        return self._averaged(part)
 
     @cached_property
     def _column_means(self) -> Array:
@@ -158,12 +180,12 @@ class Grid:
         return np.ones(rows) @ self.design.whole.matrix / rows
 
     def _is_at_mean(self, name: str) -> bool:
-        return len(self.values[name]) == 1 and not self.design.predictors.is_categorical(name)
+        return len(self.values[name]) == 1 and not self.design.is_categorical(name)
 
     def _default(self, name: str) -> list[Any]:
-        side, column = self.design.predictors, self.design.frame[name]
-        if side.is_categorical(name):
-            return side.levels(name)
+        column = self.design.frame[name]
+        if self.design.is_categorical(name):
+            return self.design.levels(name)
         if name in self.shown and column.nunique() == 2:
             return sorted(column.unique().tolist())
         return [float(column.astype(float).mean())]
@@ -183,7 +205,7 @@ class Grid:
 
 def require_variable(design: Design, name: object) -> None:
     """Raise unless `name` is a column that the population-level terms read."""
-    known = design.predictors.columns
+    known = design.formula.line_columns
     if isinstance(name, str) and name in known:
         return
     near = difflib.get_close_matches(str(name), known, n=1)
@@ -192,25 +214,44 @@ def require_variable(design: Design, name: object) -> None:
     raise InputError(f"{name!r} is not a population-level predictor of the fit.{hint} {choices}")
 
 
-def stated_values(design: Design, at: Mapping[str, Any] | None) -> dict[str, list[Any]]:
-    """Check ``at=``, and return a list of values for each variable in it."""
+def typical_values(design: Design) -> dict[str, Any]:
+    """Return a value for each covariate that cannot be averaged over, or held at its mean.
+
+    Those are what the spread or a group's slopes read, and numbers that make labels.
+    """
+    held, formula = {}, design.formula
+    for name in [*formula.effect_columns, *columns_read(formula.spread)]:
+        column = design.column(name)
+        held[name] = column.mode()[0] if design.is_categorical(name) else float(column.mean())
+    for variable in design.predictors.variables.values():
+        for name in [] if variable.levels is None else variable.expression.columns:
+            if not design.is_categorical(name):
+                held[name] = design.column(name).quantile(interpolation="lower")
+    return held
+
+
+def stated_values(
+    design: Design, at: Mapping[str, Any] | None, others: Collection[str] = ()
+) -> dict[str, list[Any]]:
+    """Check ``at=``, and return a list of values for each variable: of the line, or of `others`."""
     if not isinstance(at, Mapping | None):
         raise InputError(f"at is {at!r}. Give a dict such as {{'x': [1, 2]}}.")
     stated = {}
     for name, given in (at or {}).items():
-        require_variable(design, name)
+        if name not in others:
+            require_variable(design, name)
         values = list(given) if pd.api.types.is_list_like(given) else [given]
         if not values or any(map(pd.api.types.is_list_like, values)):
             raise InputError(f"at[{name!r}] is {given!r}. Give a value, or a list of values.")
-        if design.predictors.is_categorical(name):
-            values = chosen_levels(name, values, design.predictors.levels(name))
+        if design.is_categorical(name):
+            values = _chosen_levels(name, values, design.levels(name))
         else:
             inputs.finite_array(f"at[{name!r}]", values)
         stated[name] = list(dict.fromkeys(values))
     return stated
 
 
-def chosen_levels(name: str, labels: list[Any], levels: list[Any]) -> list[Any]:
+def _chosen_levels(name: str, labels: list[Any], levels: list[Any]) -> list[Any]:
     """Return the level of each label, as the fit spells it."""
     found = list(map(Levels(levels).find, labels))
     if unknown := [label for label, at in zip(labels, found) if at is None]:

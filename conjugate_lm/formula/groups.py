@@ -7,7 +7,7 @@ from conjugate_lm.formula.arithmetic import is_whole
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.formula.limits import MAX_HYPERPARAMETERS
 from conjugate_lm.formula.names import quoted
-from conjugate_lm.formula.terms import GroupTerm
+from conjugate_lm.formula.parsed import GroupTerm
 
 # A few fractions, such as doses, can name groups. More are measurements.
 _MOST_FRACTIONS = 12

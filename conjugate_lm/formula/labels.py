@@ -1,97 +1,99 @@
 """The levels of a grouping or a series, to which new rows may add others."""
 
-import copy
-from collections.abc import Mapping
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from conjugate_lm.base.errors import InputError
-from conjugate_lm.formula.columns import ColumnType
-from conjugate_lm.formula.evaluator import Evaluator, Rows
-from conjugate_lm.formula.expression import Expression
+from conjugate_lm.formula.columns import ColumnType, Table
+from conjugate_lm.formula.evaluation import Context
 from conjugate_lm.formula.levels import Levels
+from conjugate_lm.formula.parsed import Product, columns_read
+from conjugate_lm.formula.variables import Variable
 
 
+@dataclass(frozen=True, eq=False)
 class Labels:
-    """The combinations of some factors that occur in a frame. Numbers are labels too.
+    """The combinations of some variables' levels that occur in the rows. Numbers are labels too.
 
     Attributes
     ----------
     levels : list
         Each level: a column's own value, or text such as "A:x" for several columns.
+    positions : dict
+        The position among `levels` of each combination of the variables' codes.
     """
 
-    def __init__(
-        self, factors: tuple[Expression, ...], frame: pd.DataFrame, context: Mapping[str, Any]
-    ) -> None:
-        self._frame = frame
-        self.name = ":".join(factor.name for factor in factors)
-        self.columns = [name for factor in factors for name in factor.columns]
-        labelled = {factor.plain or factor.label for factor in factors}
-        self._types = {name: ColumnType(frame[name], name in labelled) for name in self.columns}
-        rows = Rows.of(frame, {name: frame[name] for name in self.columns})
-        self._factors = [Evaluator(factor, rows, context) for factor in factors]
-        self._take_levels([_labels(each, each.learn()[1]) for each in self._factors], len(frame))
+    name: str
+    types: dict[str, ColumnType]
+    variables: dict[str, Variable]
+    levels: list[Any] = field(default_factory=list)
+    positions: dict[tuple[int, ...], int] = field(default_factory=dict)
+
+    @classmethod
+    def learn(
+        cls, by: Product, frame: pd.DataFrame, context: Context
+    ) -> tuple["Labels", np.ndarray]:
+        """Find the levels in complete rows of plain columns, and return each row's code too."""
+        table = Table.of(frame, columns_read([by]))
+        labelled = {factor.plain or factor.label for factor in by.factors}
+        types = {n: ColumnType.of(column, n in labelled) for n, column in table.columns.items()}
+        variables = {f.name: Variable.evaluated(f, table, context)[0] for f in by.factors}
+        return cls(by.name, types, variables).with_levels_in(table, context)
 
     def __len__(self) -> int:
         return len(self.levels)
 
-    @property
-    def unrepeatable(self) -> str | None:
-        """The name of a factor that would mean something else in new rows, if there is one."""
-        return next((f.expression.name for f in self._factors if f.depends_on_other_rows), None)
+    def with_levels_in(self, table: Table, context: Context) -> tuple["Labels", np.ndarray]:
+        """As `learn`, but what center() and its like have learnt is kept."""
+        columns = self._columns(table, context)
+        known = {name: Levels.of(column) for name, column in columns.items()}
+        variables = {name: replace(v, known=known[name]) for name, v in self.variables.items()}
+        codes, combinations = _combine(variables, columns)
+        positions = {key: at for at, key in enumerate(combinations)}
+        return Labels(self.name, self.types, variables, [*combinations.values()], positions), codes
 
-    def within(self, frame: pd.DataFrame) -> Self:
-        """Return the levels that occur in other rows. What the factors have learnt is kept."""
-        if frame is self._frame:
-            return self
-        other = copy.copy(self)
-        other._frame = frame  # noqa: SLF001
-        other._take_levels(self._evaluate(frame), len(frame))  # noqa: SLF001
-        return other
-
-    def codes(self, frame: pd.DataFrame) -> tuple[np.ndarray, list[Any]]:
+    def codes(self, frame: pd.DataFrame, context: Context) -> tuple[np.ndarray, list[Any]]:
         """Number each row's level. Unseen levels come after the known ones, and are listed.
 
         If the frame lacks a column, each row has a level of its own.
         """
-        if not len(frame) or not set(self.columns) <= set(frame.columns):
+        if not len(frame) or not set(self.types) <= set(frame.columns):
             return len(self) + np.arange(len(frame)), [None] * len(frame)
-        codes, combinations = self._combine(self._evaluate(frame), len(frame))
-        unseen = {key: name for key, name in combinations.items() if key not in self._positions}
+        columns = self._columns(Table.conformed(frame, self.types), context)
+        codes, combinations = _combine(self.variables, columns)
+        unseen = {key: name for key, name in combinations.items() if key not in self.positions}
         added = {key: len(self) + at for at, key in enumerate(unseen)}
-        positions = [added[key] if key in added else self._positions[key] for key in combinations]
+        positions = [added[key] if key in added else self.positions[key] for key in combinations]
         return np.array(positions, dtype=int)[codes], list(unseen.values())
 
-    def _evaluate(self, frame: pd.DataFrame) -> list[pd.Series]:
-        rows = Rows.of(frame, {name: own.conform(frame[name]) for name, own in self._types.items()})
-        return [_labels(each, each.fields(rows)) for each in self._factors]
-
-    def _take_levels(self, columns: list[pd.Series], rows: int) -> None:
-        self._levels = list(map(Levels.of, columns))
-        combinations = self._combine(columns, rows)[1]
-        self._positions = {key: at for at, key in enumerate(combinations)}
-        self.levels = list(combinations.values())
-
-    def _combine(self, columns: list[pd.Series], rows: int) -> tuple[np.ndarray, dict[tuple, Any]]:
-        """Number the combinations that occur, and name each under its factors' codes."""
-        codes, each, names = np.zeros(rows, dtype=int), [], []
-        for levels, column in zip(self._levels, columns):
-            own, unseen = levels.codes(column)
-            codes = pd.factorize(codes * (len(levels) + len(unseen)) + own, sort=True)[0]
-            each.append(own)
-            names.append(levels.values + unseen)
-        examples = np.empty(codes.max() + 1, dtype=int)
-        examples[codes] = np.arange(rows)
-        keys = list(zip(*(own[examples].tolist() for own in each))) or [()]
-        if len(names) == 1:
-            return codes, {key: names[0][key[0]] for key in keys}
-        return codes, {key: ":".join(str(n[at]) for n, at in zip(names, key)) for key in keys}
+    def _columns(self, table: Table, context: Context) -> dict[str, pd.Series]:
+        columns = {}
+        for name, variable in self.variables.items():
+            fields = variable.fields_in(table, context)
+            if list(fields) != [None] or fields[None].isna().any():
+                raise InputError(f"The grouping {name} needs one label for each row.")
+            columns[name] = fields[None]
+        return columns
 
 
-def _labels(factor: Evaluator, fields: dict[Any, pd.Series]) -> pd.Series:
-    if list(fields) != [None] or fields[None].isna().any():
-        raise InputError(f"The grouping {factor.expression.name} needs one label for each row.")
-    return fields[None]
+def _combine(
+    variables: dict[str, Variable], columns: dict[str, pd.Series]
+) -> tuple[np.ndarray, dict[tuple[int, ...], Any]]:
+    """Number the combinations that occur, and name each under its variables' codes."""
+    codes, each, names = np.zeros(1, dtype=int), [], []
+    for name, column in columns.items():
+        known = variables[name].known
+        assert known is not None
+        own, unseen = known.codes(column)
+        codes = pd.factorize(codes * (len(known) + len(unseen)) + own, sort=True)[0]
+        each.append(own)
+        names.append(known.values + unseen)
+    examples = np.empty(codes.max() + 1, dtype=int)
+    examples[codes] = np.arange(len(codes))
+    keys = list(zip(*(own[examples].tolist() for own in each)))
+    if len(names) == 1:
+        return codes, {key: names[0][key[0]] for key in keys}
+    return codes, {key: ":".join(str(n[at]) for n, at in zip(names, key)) for key in keys}

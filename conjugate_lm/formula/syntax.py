@@ -5,28 +5,20 @@ import itertools
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser import types as parsed
 
 from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import count, listing
+from conjugate_lm.base.inputs import listing
 from conjugate_lm.formula import limits, transforms
 from conjugate_lm.formula.expression import Expression
 from conjugate_lm.formula.names import STRING, Names, alias, column_of
-from conjugate_lm.formula.terms import Formula, GroupTerm, NoiseTerms, SmoothTerm, Term, factors_of
+from conjugate_lm.formula.parsed import Formula, GroupTerm, Product, Special, factors_of
 
 _EXAMPLE = "Write it like 'y ~ x + group', with names that hold spaces or signs in `backticks`."
-_KNOTS = 10
-
-
-class ColumnsUsed(NamedTuple):
-    """The columns that a formula reads, present or not, and those that it takes as labels."""
-
-    names: list[str]
-    labels: set[str]
 
 
 def parse(
@@ -34,12 +26,16 @@ def parse(
     columns: Collection[str],
     weights: object,
     context: Mapping[str, Any],
-    noise: NoiseTerms | None = None,
+    kinds: Mapping[str, Any],
+    spread: str | None = None,
 ) -> Formula:
-    """Read a formula. Its dot leaves out the response's columns, groupings and any weights."""
+    """Read a formula. Its dot leaves out the response's columns, groupings and any weights.
+
+    `kinds` holds each `SpecialTerm` class by the name of its call, and `spread` the terms of log σ.
+    """
     if not isinstance(formula, str):
         raise InputError(f"formula must be a string, not {type(formula).__name__}. {_EXAMPLE}")
-    reader, noise = _Reader(formula, columns, context), noise or NoiseTerms()
+    reader = _Reader(formula, columns, context, kinds)
     code, outline = reader.names.code, _outline(reader.names.code)
     if outline.count("~") != 1:
         raise InputError(f"The formula {formula!r} needs one response and some terms. {_EXAMPLE}")
@@ -58,9 +54,8 @@ def parse(
     response = reader.terms(code[:tilde], intercept=False)
     rest, groups = _split_groups(code[tilde + 1 :], reader)
     spoken_for = factors_of([*response, *(group.by for group in groups)])
-    reader.reserved = {*_sources(spoken_for), *([weights] * isinstance(weights, str))}
-    smooths: list[SmoothTerm] = []
-    predictors = reader.terms(rest, intercept=True, smooths=smooths)
+    reader.reserved = {*sources(spoken_for), *([weights] * isinstance(weights, str))}
+    predictors = reader.terms(rest, intercept=True, with_specials=True)
     if groups and not predictors:
         raise InputError(
             f"The formula {formula!r} has group terms alone, but they are deviations from a "
@@ -73,21 +68,14 @@ def parse(
             f"The response, {response[0].name}, is also a predictor, so it explains itself. Take "
             "it off the right of ~."
         )
-    spread = []
-    if noise.spread is not None:
-        reader = _Reader(noise.spread, columns, context)
-        spread = reader.terms(f"{reader.names.code} + 1", intercept=True)
-    serial = noise.time, noise.series, noise.step
-    return Formula(response, predictors, groups, smooths, spread, *serial)
+    of_spread = []
+    if spread is not None:
+        other = _Reader(spread, columns, context, kinds)
+        of_spread = other.terms(f"{other.names.code} + 1", intercept=True)
+    return Formula(formula, response, predictors, groups, list(reader.specials.values()), of_spread)
 
 
-def columns_used(formula: str, available: Collection[str], weights: object) -> ColumnsUsed:
-    """Find the columns that a formula reads, without the data."""
-    with_terms = parse(formula, available, weights, {})
-    return ColumnsUsed(_sources(with_terms.factors), with_terms.labels)
-
-
-def _sources(factors: Iterable[Expression]) -> list[str]:
+def sources(factors: Iterable[Expression]) -> list[str]:
     """Return the data's own columns behind some factors, looking through lags."""
     names = []
     for factor in factors:
@@ -134,8 +122,16 @@ def _outline(code: str) -> str:
 class _Reader(DefaultOperatorResolver):
     """Turns parts of one formula into terms. `reserved` are the columns that a dot leaves out."""
 
-    def __init__(self, formula: str, columns: Collection[str], context: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        formula: str,
+        columns: Collection[str],
+        context: Mapping[str, Any],
+        kinds: Mapping[str, Any],
+    ) -> None:
         super().__init__()
+        self.kinds = {name: kind for name, kind in kinds.items() if name not in context}
+        self.specials: dict[str, Special] = {}
         self.formula, self.columns, self.context = formula, columns, context
         self.names = Names(formula, columns, {**transforms.PROVIDED, **context})
         self.reserved: set[Any] = set()
@@ -150,14 +146,12 @@ class _Reader(DefaultOperatorResolver):
                 "levels, write (1 | g) + (1 | g:f)."
             )
 
-    def terms(
-        self, code: str, intercept: bool, smooths: list[SmoothTerm] | None = None
-    ) -> list[Term]:
-        """Read a sum of terms. Each s(x) counts as x, and joins `smooths`."""
+    def terms(self, code: str, intercept: bool, with_specials: bool = False) -> list[Product]:
+        """Read a sum of terms. Special ones join `specials`, and leave any linear part."""
         try:
             terms = DefaultFormulaParser(self, include_intercept=intercept).get_terms(code).root
             limits.require_few_terms(len(terms))
-            read = [self.term(self.without_smooth(term, smooths)) for term in terms]
+            read = [each for term in terms for each in self.ordinary_part(term, with_specials)]
             distinct = {(term.key, term.scale): term for term in read}
             return sorted(distinct.values(), key=lambda term: len(term.factors))
         except (RecursionError, MemoryError):
@@ -169,24 +163,38 @@ class _Reader(DefaultOperatorResolver):
                 f"Cannot read the formula {self.formula!r}: {reason}.", remedy
             ) from None
 
-    def without_smooth(self, term: parsed.Term, smooths: list[SmoothTerm] | None) -> parsed.Term:
-        if "s" in self.context or not any(f.expr.startswith("s(") for f in term.factors):
-            return term
-        match ast.parse(term.factors[0].expr, mode="eval").body:
-            case ast.Call(args=[x], keywords=[] | [ast.keyword(arg="k")] as options) if (
-                smooths is not None and len(term.factors) == 1
+    def ordinary_part(self, term: parsed.Term, with_specials: bool) -> list[Product]:
+        called = [f.expr.partition("(")[0] for f in term.factors if "(" in f.expr]
+        if (function := next((name for name in called if name in self.kinds), None)) is None:
+            return [self.term(term)]
+        kind, call = self.kinds[function], ast.parse(term.factors[0].expr, mode="eval").body
+        match call:
+            case ast.Call(func=ast.Name(), args=[x], keywords=keywords) if (
+                with_specials
+                and len(term.factors) == 1
+                and all(each.arg in kind.defaults for each in keywords)
             ):
-                given = ast.unparse(options[0].value) if options else str(_KNOTS)
-                knots = int(given) if given.isdecimal() else self.context.get(given, given)
-                linear = parsed.Factor(ast.unparse(x), eval_method="python")
-                smooths.append(SmoothTerm(self.expression(linear), count("k in s()", knots, 3)))
-                return parsed.Term([linear])
+                argument = self.expression(parsed.Factor(ast.unparse(x), eval_method="python"))
+                options = {str(each.arg): self.constant(each.value) for each in keywords}
+                self.add(Special(function, Product((argument,)), {**kind.defaults, **options}))
+                return [Product((argument,))] if kind.has_linear_part else []
         raise InputError(
-            f"Cannot use {self.names.spell(term)}. A smooth is written s(x) or s(x, k=20), as a "
-            "predictor on its own: it takes part in no interaction."
+            f"Cannot use {self.names.spell(term)}. {kind.usage}, as a predictor on its own: it "
+            "takes part in no interaction."
         )
 
-    def term(self, term: parsed.Term) -> Term:
+    def constant(self, node: ast.expr) -> Any:
+        text = self.names.spell(ast.unparse(node))
+        return node.value if isinstance(node, ast.Constant) else self.context.get(text, text)
+
+    def add(self, special: Special) -> None:
+        earlier = self.specials.setdefault(special.name, special).options
+        if differing := [name for name in earlier if earlier[name] != special.options[name]]:
+            raise InputError(
+                f"The formula has {special.name} with two values of {differing[0]}. Keep one."
+            )
+
+    def term(self, term: parsed.Term) -> Product:
         numbers = [f.expr for f in term.factors if f.eval_method.value == "literal"]
         factors = tuple(self.expression(f) for f in term.factors if f.expr not in numbers)
         if clash := [number for number in numbers if factors and number in self.columns]:
@@ -194,7 +202,7 @@ class _Reader(DefaultOperatorResolver):
                 f"In the formula {self.formula!r}, {clash[0]} could be a number or a column. Put "
                 f"the column in backticks, `{clash[0]}`, or the number inside I()."
             )
-        return Term(factors, math.prod(map(float, numbers)))
+        return Product(factors, math.prod(map(float, numbers)))
 
     def expression(self, factor: parsed.Factor) -> Expression:
         code = factor.expr

@@ -1,109 +1,170 @@
 """A factor once it has met the training rows: its levels, or its numeric columns."""
 
-import copy
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Self
+import contextlib
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from formulaic.materializers import FactorValues
+from formulaic.utils.cast import as_columns
 from scipy import sparse
 
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.formula import limits
 from conjugate_lm.formula.arithmetic import as_floats
-from conjugate_lm.formula.columns import plain_column
-from conjugate_lm.formula.evaluator import Evaluator, Fields, Rows
+from conjugate_lm.formula.columns import Table, plain_column
+from conjugate_lm.formula.evaluation import Context, State, evaluate
 from conjugate_lm.formula.expression import Expression
 from conjugate_lm.formula.levels import LONG, Levels
 from conjugate_lm.formula.transforms import Category
 
+# A factor's columns by their names. A single column has the name None.
+Fields = dict[Any, pd.Series]
 
+
+class Coding(NamedTuple):
+    """A contrast matrix of shape (levels, fields). `layout` formats the name of each column."""
+
+    layout: str
+    fields: list[Any]
+    matrix: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Variable:
     """A learnt factor. Its values are level codes, or a matrix with one column for each field.
 
-    A variable that `spans_intercept` has a reduced coding too, with one column fewer.
+    Attributes
+    ----------
+    state : dict
+        What center() and its like learnt.
+    may_mix_rows, summarises : bool
+        Whether a row's value might depend on other rows; and whether it surely does.
+    known : Levels or None
+        None for numbers.
+    spans_intercept : bool
+        If so it has a reduced coding too, with one column fewer. For numbers that is `dropped`.
+    codings : dict of bool to Coding
+        The contrasts that the formula asked for, by whether they are reduced.
     """
 
-    def __init__(self, expression: Expression, training: Rows, context: Mapping[str, Any]) -> None:
-        self.expression, self.name = expression, expression.name
-        self._evaluator = Evaluator(expression, training, context)
-        self.known: Levels | None = None
+    expression: Expression
+    state: State
+    may_mix_rows: bool
+    summarises: bool
+    known: Levels | None = None
+    spans_intercept: bool = True
+    codings: dict[bool, Coding] = field(default_factory=dict)
+    fields: list[Any] = field(default_factory=list)
+    dropped: Any = None
+
+    @classmethod
+    def learn(
+        cls, expression: Expression, table: Table, context: Context, levels: Levels | None = None
+    ) -> tuple["Variable", np.ndarray]:
+        """Fix the levels or the fields, and return the values in these rows too.
+
+        `levels` saves finding those of a plain column again.
+        """
+        blank, value, fields = cls.evaluated(expression, table, context)
+        if not isinstance(value, Category):
+            fields = blank.typed(fields)
+            value = Category(fields[None]) if _is_text(fields) else value
+        if isinstance(value, Category):
+            if value.levels is not None:
+                levels = Levels(value.levels)
+            levels = levels or blank.levels_of(fields[None], table, context)
+            spans, codings = value.spans_intercept, _codings(expression.name, value, levels)
+            variable = replace(blank, known=levels, spans_intercept=spans, codings=codings)
+        else:
+            metadata = FactorValues(value).__formulaic_metadata__
+            spans, dropped = metadata.spans_intercept, metadata.drop_field
+            variable = replace(blank, spans_intercept=spans, fields=list(fields), dropped=dropped)
+        return variable, variable.as_values(fields, table.labels)
+
+    @classmethod
+    def evaluated(
+        cls, expression: Expression, table: Table, context: Context
+    ) -> tuple["Variable", Any, Fields]:
+        """Return a variable that has only learnt its state, with its raw value and its fields."""
+        state: State = {}
+        value, doubtful = evaluate(expression, table.columns, context, state)
+        summarises = any(_is_summary(result, len(table.labels)) for result in doubtful)
+        variable = cls(expression, state, bool(doubtful or expression.borrowed), summarises)
+        return variable, value, variable._as_fields(value, len(table.labels))
+
+    @property
+    def name(self) -> str:
+        return self.expression.name
 
     @property
     def levels(self) -> list[Any] | None:
         return None if self.known is None else self.known.values
 
-    @property
-    def depends_on_other_rows(self) -> bool:
-        return self._evaluator.depends_on_other_rows
+    def fields_in(self, table: Table, context: Context) -> Fields:
+        """Return the expression's columns in any rows."""
+        value = evaluate(self.expression, table.columns, context, self.state)[0]
+        return self._as_fields(value, len(table.labels))
 
-    def learn(self) -> np.ndarray:
-        """Fix the levels or the fields, and return the values in the training rows."""
-        value, fields = self._evaluator.learn()
-        if not isinstance(value, Category):
-            fields = self._plain(fields)
-            value = Category(fields[None]) if _is_text(fields) else value
-        if isinstance(value, Category):
-            stated = value.levels
-            self.known = self._levels_of(fields[None]) if stated is None else Levels(stated)
-            self._contrasts, self.spans_intercept = value.contrasts, value.spans_intercept
-        else:
-            metadata = FactorValues(value).__formulaic_metadata__
-            self._fields, self._dropped = list(fields), metadata.drop_field
-            self.spans_intercept = metadata.spans_intercept
-        return self._as_values(fields, self._evaluator.training.labels)
+    def values(self, table: Table, context: Context) -> np.ndarray:
+        """Return the values in any rows. A level that the fit never saw is refused."""
+        fields = self.fields_in(table, context)
+        return self.as_values(self.typed(fields) if self.known is None else fields, table.labels)
 
-    def values(self, rows: Rows, training: bool = False) -> np.ndarray:
-        """Return the values in other rows, or in the `training` rows again."""
-        fields = self._evaluator.fields(rows, training)
-        return self._as_values(self._plain(fields) if self.known is None else fields, rows.labels)
-
-    def spelt_as(self, other: "Variable") -> Self:
+    def spelt_as(self, other: "Variable") -> "Variable":
         """Return this variable with its levels written as another writes them."""
-        result = copy.copy(self)
-        if self.known is not None and other.known is not None:
-            found = zip(self.known.values, map(other.known.find, self.known.values))
-            result.known = Levels(
-                own if at is None else other.known.values[at] for own, at in found
-            )
-        return result
-
-    def with_context(self, context: Mapping[str, Any]) -> Self:
-        """Return this variable with other values for the names that it borrows."""
-        other, evaluator = copy.copy(self), copy.copy(self._evaluator)
-        evaluator.context = {**evaluator.context, **context}
-        other._evaluator = evaluator  # noqa: SLF001
-        return other
+        if self.known is None or other.known is None:
+            return self
+        found = {level: other.known.find(level) for level in self.known.values}
+        spelt = {own: own if at is None else other.known.values[at] for own, at in found.items()}
+        codings = {
+            reduced: coding._replace(fields=[spelt.get(each, each) for each in coding.fields])
+            for reduced, coding in self.codings.items()
+        }
+        return replace(self, known=Levels(spelt.values()), codings=codings)
 
     def names(self, reduced: bool) -> list[str]:
         """Return the names of the columns."""
         if self.levels is None:
-            fields = [f for f in self._fields if not (reduced and f == self._dropped)]
-            return [self.name if field is None else f"{self.name}[{field}]" for field in fields]
-        if self._contrasts is None or len(self.levels) <= reduced:
-            return [f"{self.name}[{'T.' * reduced}{level}]" for level in self.levels[reduced:]]
-        layout = self._contrasts.get_factor_format(self.levels, reduced)
-        return [layout.format(name=self.name, field=field) for field in self._coding(reduced)]
+            fields = [f for f in self.fields if not (reduced and f == self.dropped)]
+            return [self.name if each is None else f"{self.name}[{each}]" for each in fields]
+        if coding := self.codings.get(reduced):
+            return [coding.layout.format(name=self.name, field=each) for each in coding.fields]
+        return [f"{self.name}[{'T.' * reduced}{level}]" for level in self.levels[reduced:]]
 
     def columns(self, values: np.ndarray, reduced: bool) -> np.ndarray:
         """Turn values into the columns that `names` names."""
         if self.levels is None:
-            return np.delete(values, self._fields.index(self._dropped), 1) if reduced else values
-        if self._contrasts is None or len(self.levels) <= reduced:
-            return (values == np.arange(reduced, len(self.levels))[:, None]).T
-        return self._coding(reduced).to_numpy(float)[values]
+            return np.delete(values, self.fields.index(self.dropped), 1) if reduced else values
+        if coding := self.codings.get(reduced):
+            return coding.matrix[values]
+        return (values == np.arange(reduced, len(self.levels))[:, None]).T
 
     def sparse_coding(self, reduced: bool) -> sparse.csr_array:
         """Return the columns of a variable with levels, with one row for each level."""
-        assert self.levels is not None
-        count = len(self.levels)
-        if self._contrasts is None or count <= reduced:
-            return sparse.eye_array(count, count - reduced, k=-reduced, format="csr")
-        return sparse.csr_array(self._coding(reduced).to_numpy(float))
+        if coding := self.codings.get(reduced):
+            return sparse.csr_array(coding.matrix)
+        count = len(self.levels or [])
+        return sparse.eye_array(count, count - reduced, k=-reduced, format="csr")
 
-    def _plain(self, fields: Fields) -> Fields:
+    def _as_fields(self, value: Any, rows: int) -> Fields:
+        value = value.values if isinstance(value, Category) else as_columns(value)
+        fields = value if isinstance(value, dict) else {None: value}
+        return {name: self._one_for_each_row(each, rows) for name, each in fields.items()}
+
+    def _one_for_each_row(self, value: Any, rows: int) -> pd.Series:
+        value = getattr(value, "__wrapped__", value)
+        if np.shape(value) != (rows,):
+            found = f"has shape {np.shape(value)}" if np.ndim(value) else f"is just {value!r}"
+            raise InputError(
+                f"The term {self.name} {found}, but needs a value for each of {rows:,} rows. Write "
+                "a column's name without quotes, and in `backticks` if it holds digits or signs."
+            )
+        return value if isinstance(value, pd.Series) else pd.Series(value)
+
+    def typed(self, fields: Fields) -> Fields:
         """Give a computed column of objects the type that its values have."""
         if list(fields) != [None] or self.expression.plain:
             return fields
@@ -123,40 +184,22 @@ class Variable:
             )
         return column.to_numpy(float, na_value=np.nan)
 
-    def _levels_of(self, labels: pd.Series) -> Levels:
+    def levels_of(self, labels: pd.Series, table: Table, context: Context) -> Levels:
+        """Return the levels of the labels that it gives in the training rows."""
         levels = Levels.of(labels)
-        is_computed = labels.dtype.kind == "i" and not self.expression.label
         # Coefficients are named alike for columns of whole numbers and of floats.
-        if is_computed and labels.abs().max() < LONG and self._is_float_on_floats():
-            return Levels(map(float, levels.values))
+        if labels.dtype.kind == "i" and not self.expression.label and labels.abs().max() < LONG:
+            floats = {name: as_floats(column, "iu") for name, column in table.columns.items()}
+            with contextlib.suppress(InputError):
+                if self.fields_in(Table(floats, table.labels), context)[None].dtype.kind == "f":
+                    return Levels(map(float, levels.values))
         return levels
 
-    def _is_float_on_floats(self) -> bool:
-        training = self._evaluator.training
-        columns = {name: as_floats(column, "iu") for name, column in training.columns.items()}
-        try:
-            fields = self._evaluator.fields(Rows(columns, training.labels), training=True)
-        except InputError:
-            return False
-        return fields[None].dtype.kind == "f"
-
-    def _coding(self, reduced: bool) -> pd.DataFrame:
-        coding: Any = self._contrasts
-        assert self.known is not None
-        if (base := self.known.find(getattr(coding, "base", None))) is not None:
-            coding = replace(coding, base=self.known.values[base])
-        try:
-            return coding.get_coding_matrix(self.levels, reduced)
-        except ValueError as error:
-            raise InputError(
-                f"The coding of {self.name} does not fit its levels, {listing(self.levels or [])}: "
-                f"{error}"
-            ) from None
-
-    def _as_values(self, fields: Fields, labels: pd.Index) -> np.ndarray:
+    def as_values(self, fields: Fields, labels: pd.Index) -> np.ndarray:
+        """Turn its fields into values. `labels` name the rows in messages."""
         if self.known is not None:
             return self._codes(fields[None], self.known, labels)
-        if list(fields) != self._fields or _is_text(fields):
+        if list(fields) != self.fields or _is_text(fields):
             raise InputError(f"{self.name} gave other columns in the fit. Give it rows like those.")
         columns = list(map(self._numbers, fields.values()))
         return columns[0][:, None] if len(columns) == 1 else np.array(columns).T
@@ -182,3 +225,30 @@ class Variable:
 def _is_text(fields: Fields) -> bool:
     kinds = "string", "categorical", "bytes"
     return None in fields and pd.api.types.infer_dtype(fields[None].iloc[:100]) in kinds
+
+
+def _is_summary(result: Any, rows: int) -> bool:
+    """Whether a step made a few numbers, such as a mean or the quantiles, out of a column."""
+    if isinstance(result, np.ndarray | pd.Series | pd.Index):
+        return rows not in result.shape
+    return np.isscalar(result)
+
+
+def _codings(name: str, category: Category, levels: Levels) -> dict[bool, Coding]:
+    contrasts: Any = category.contrasts
+    if contrasts is None:
+        return {}
+    limits.require_few_levels(name, len(levels), len(category.values), False)
+    if (base := levels.find(getattr(contrasts, "base", None))) is not None:
+        contrasts = replace(contrasts, base=levels.values[base])
+    codings = {}
+    for reduced in [False, True] if len(levels) > 1 else [False]:
+        try:
+            matrix = contrasts.get_coding_matrix(levels.values, reduced)
+        except ValueError as error:
+            raise InputError(
+                f"The coding of {name} does not fit its levels, {listing(levels.values)}: {error}"
+            ) from None
+        layout = contrasts.get_factor_format(levels.values, reduced)
+        codings[reduced] = Coding(layout, list(matrix), matrix.to_numpy(float))
+    return codings

@@ -8,11 +8,13 @@ from scipy import stats
 from conjugate_lm.base import inputs
 from conjugate_lm.base.errors import InputError, warn
 from conjugate_lm.base.inputs import Array, Seed
-from conjugate_lm.fitting.fitted import Fitted, design_of, replicate, solution_of
+from conjugate_lm.fitting.fitted import Fitted, simulated_count
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.response import own_scale
 from conjugate_lm.io.arviz_compat import from_groups
-from conjugate_lm.models.solution import PROPER, Replicates
+from conjugate_lm.model.answers import Replicates
+from conjugate_lm.model.model import PROPER
+from conjugate_lm.model.solution import design_of, solution_of
 
 
 def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) -> Any:
@@ -47,20 +49,22 @@ def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) 
     """
     shape = inputs.count("chains", chains), inputs.count("draws", draws)
     design, solution = design_of(fit), solution_of(fit)
-    rows, size, rng = design.new_rows(None), shape[0] * shape[1], np.random.default_rng(rng)
-    drawn = solution.given_others(replicate(solution, size, rows, rng))
+    size, rng = simulated_count(shape[0] * shape[1], fit.n), np.random.default_rng(rng)
+    drawn, index = solution.replicate_each(size, rng), design.frame.index
     groups = {"observed_data": {"y": design.y.copy()}} | _groups("posterior", drawn, design, shape)
     likelihood = stats.norm.logpdf(design.y, drawn.mean, drawn.sd).reshape(*shape, -1)
-    if solution.improper_part == PROPER:
+    if solution.model.improper_part(design) == PROPER:
         try:
-            groups |= _groups("prior", replicate(solution, size, rows, rng, "prior"), design, shape)
+            groups |= _groups(
+                "prior", solution.replicate(size, design, rng, "prior"), design, shape
+            )
         except InputError as error:
             warn(f"The prior groups are left out. {error}")
     groups["log_likelihood"] = {"y": likelihood + _log_jacobian(design)}
-    plain_labels = rows.index.is_unique and rows.index.nlevels == 1
+    plain_labels = index.is_unique and index.nlevels == 1
     coords = {
         "coefficient": [n for n in design.predictors.names if n not in design.undetermined],
-        "row": rows.index.to_numpy() if plain_labels else range(fit.n),
+        "row": index.to_numpy() if plain_labels else range(fit.n),
     }
     return from_groups(groups, coords, {"coef": ["coefficient"], "y": ["row"]})
 

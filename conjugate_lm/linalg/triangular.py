@@ -76,3 +76,10 @@ def column_norms(matrix: Array) -> Array:
     if extreme.any():
         norms[extreme] = np.hypot.reduce(matrix[:, extreme], axis=0, initial=0.0)
     return norms
+
+
+def inverse_roots(shape: Array) -> Array:
+    """Return W with WᵀW the inverse of each matrix in `shape`, of shape (K, q, q)."""
+    values, vectors = np.linalg.eigh(shape)
+    values = np.maximum(values, np.finfo(float).eps * values[:, -1:])
+    return vectors.swapaxes(1, 2) / np.sqrt(values)[..., None]

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import conjugate_lm as clm
-from conjugate_lm.models import recipes
+from conjugate_lm.priors.g_prior import GPrior
 from conjugate_lm.reference.problem import Problem
 from tests.oracles import dense_prior, regression
 from validation.calibration import assess
@@ -65,8 +67,11 @@ def test_the_samplers_coordinates_do_not_decide_the_answer(problem, monkeypatch)
 
 
 def test_a_mistake_in_deriving_a_recipe_is_caught(penguins, monkeypatch):
-    derive = recipes.GPrior.belief
-    monkeypatch.setattr(recipes.GPrior, "belief", lambda _, *rest: derive(recipes.GPrior(5), *rest))
+
+    bind = GPrior.bind
+    monkeypatch.setattr(
+        GPrior, "bind", lambda prior, *rest: replace(bind(GPrior(5), *rest), source=prior)
+    )
     fit = clm.lm("body_mass_g ~ species", penguins, clm.priors.g(6))
     assert clm.cross_check(fit, mcmc=False, rng=0).status == "failed"
 

@@ -7,9 +7,12 @@ from scipy import stats
 import conjugate_lm as clm
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.checks import monte_carlo
-from conjugate_lm.engines.integrated import model
 from conjugate_lm.engines.quadrature.lattice import Lattice
-from conjugate_lm.models.parts import covariance, part, ridge, sigma, smooth
+from conjugate_lm.likelihoods import serial
+from conjugate_lm.model import hyperparameters
+from conjugate_lm.priors.dict_prior import RootOf
+from conjugate_lm.priors.ridge_prior import RidgeSlopes
+from conjugate_lm.terms import covariance, smooth
 from validation.hierarchies import CASES, PANEL, PARTS
 
 pytestmark = [pytest.mark.xdist_group("nuts"), pytest.mark.filterwarnings("ignore:::py(mc|tensor)")]
@@ -36,31 +39,35 @@ def test_the_identity_holds_with_our_constant(case):
 MISTAKES = {
     "prior scale 1% off": (
         "se=",
-        (part, "HalfCauchy", lambda scale, right=part.HalfCauchy: right(1.01 * scale)),
+        (
+            hyperparameters,
+            "HalfCauchy",
+            lambda scale, right=hyperparameters.HalfCauchy: right(1.01 * scale),
+        ),
     ),
     "Jacobian of the coordinates lost": (
         "ar1",
-        after(part.Range, "log_slope", lambda s, *_: 0 * s),
+        after(hyperparameters.Range, "log_slope", lambda s, *_: 0 * s),
     ),
     "Jacobian of sigma lost": (
         "bounded priors",
-        after(sigma.RootOf, "logpdf", lambda density, _, sd: density - np.log(2 * sd)),
+        after(RootOf, "logpdf", lambda density, _, sd: density - np.log(2 * sd)),
     ),
     "sigma as the sd of the AR errors": (
         "ar1",
-        after(model, "bridge", lambda b, rho, *_: (*b[:2], b[2] * np.sqrt(1 - rho**2))),
+        after(serial, "bridge", lambda b, rho, *_: (*b[:2], b[2] * np.sqrt(1 - rho**2))),
     ),
     "partial correlations all uniform": (
         "three correlated effects",
-        (covariance, "SymmetricBeta", lambda _: part.SymmetricBeta(1)),
+        (covariance, "SymmetricBeta", lambda _: hyperparameters.SymmetricBeta(1)),
     ),
     "ridge standardised with n - 1": (
         "ridge",
-        after(ridge.Ridge, "precision", lambda precision, *_: precision * 60 / 59),
+        after(RidgeSlopes, "precision", lambda precision, *_: precision * 60 / 59),
     ),
     "another penalty on the spline": (
         "s(x)",
-        after(smooth, "_unit_bends", lambda h, _: h * np.linspace(1, 1.1, h.shape[1])),
+        after(smooth, "_orthonormal_heights", lambda h, _: h * np.linspace(1, 1.1, h.shape[1])),
     ),
 }
 
@@ -75,7 +82,9 @@ def test_a_planted_mistake_breaks_the_identity(mistake, monkeypatch):
 
 
 def test_a_lost_constant_is_caught(monkeypatch):
-    monkeypatch.setattr(*after(part.HalfCauchy, "logpdf", lambda value, *_: value - np.log(2)))
+    monkeypatch.setattr(
+        *after(hyperparameters.HalfCauchy, "logpdf", lambda value, *_: value - np.log(2))
+    )
     check = by_identity(PARTS["se="]())
     assert check.status == "failed"
     assert "identity holds" in check.diagnosis

@@ -10,12 +10,7 @@ from scipy import linalg, signal
 
 import conjugate_lm as clm
 from conjugate_lm.base.errors import InputError
-from conjugate_lm.beliefs.noise import UnknownNoise
-from conjugate_lm.engines.integrated.leftover import IntegratedLeftover
-from conjugate_lm.engines.integrated.model import CoefficientPrior, Model
-from conjugate_lm.engines.integrated.system import System
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.terms import NoiseTerms
+from conjugate_lm.model.solution import solution_of
 
 
 def series(seed=0, n=120, rho=0.0):
@@ -87,9 +82,8 @@ def test_serial_is_near_the_simulated_chance(formula):
 def test_leftover_of_crossed_groups_and_serial_unequal_noise_matches_dense_algebra():
     data = series(4, 60, rho=0.5).drop(index=[7, 8, 30]).sample(frac=1, random_state=0)
     errors = [clm.errors.ar1("year", by="h"), clm.errors.unequal("x")]
-    design = Design.learn("y ~ x + (1 | h) + (1 | g)", data, "w", None, NoiseTerms.of(errors))
-    flat = CoefficientPrior.flat_in(np.ones(2, dtype=bool))
-    model, node = Model.of(design, flat, UnknownNoise(0, 0), False), np.array([-0.3, 0.2, 0.5, 1])
+    solution = solution_of(clm.lm("y ~ x + (1 | h) + (1 | g)", data, weights="w", errors=errors))
+    model, node = solution.model, solution.integral.survey.mode.points[0]
     at = {
         each.name: value for each, value in zip(model.hyperparameters, model.values(node[None])[0])
     }
@@ -104,7 +98,7 @@ def test_leftover_of_crossed_groups_and_serial_unequal_noise_matches_dense_algeb
     root = np.linalg.cholesky(noise[np.ix_(order, order)])[np.ix_(back, back)]
     H, every = np.eye(len(y)) - root.T @ P @ root, np.arange(len(y))
 
-    leftover = IntegratedLeftover(System(model, design), node)
+    leftover = solution.residuals()
     np.testing.assert_allclose(leftover.residual, root.T @ P @ y, atol=1e-9)
     np.testing.assert_allclose(leftover.fitted, y - noise @ P @ y, atol=1e-9)
     np.testing.assert_allclose(leftover.whiten(root.T), np.eye(len(y)), atol=1e-9)

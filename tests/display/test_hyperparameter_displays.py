@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import conjugate_lm as clm
-from conjugate_lm.fitting.fitted import solution_of
+from conjugate_lm.model.solution import solution_of
 from tests.dense_oracle import Group, Oracle, Rows
 from tests.display.examples import HOSTILE, band, labelled, texts
 
@@ -225,7 +225,7 @@ def test_explain_shows_the_mixture(schools):
     ("formula", "options", "wanted"),
     [
         ("y ~ x + z", {"prior": clm.priors.ridge()}, "sd(slopes) / sigma ~ HalfCauchy(0.707107)"),
-        ("y ~ s(x)", {}, "the 8 bends of s(x)"),
+        ("y ~ s(x)", {}, "the 8 spline columns of s(x)"),
         ("y ~ x", {"errors": clm.errors.unequal(f"`{HOSTILE}`")}, ") ~ flat"),
         ("y ~ x", {"prior": {"x": stats.norm(1, 2)}}, "x ~ norm(1, 2)"),
         ("y ~ x", {"prior": {"sigma": stats.expon(scale=3)}}, "sigma ~ expon(scale=3)"),

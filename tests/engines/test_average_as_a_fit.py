@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import conjugate_lm as clm
-from conjugate_lm.fitting.fitted import solution_of
+from conjugate_lm.model.solution import solution_of
 from tests.display.examples import band
 from tests.textbook import thirty_rows
 
@@ -59,8 +59,8 @@ def test_distributions(models, method):
 
 
 def test_a_slope_has_a_point_mass_at_zero(models):
-    posterior = solution_of(models.average).posterior
-    slope = posterior.linear([[0, 1, 0]])
+    posterior = solution_of(models.average)
+    slope = posterior.linear(np.array([[0.0, 1, 0]]))
     above = models.mix(lambda fit: fit.marginal("x").sf(0) if "x" in fit.names else 0)
     assert_allclose(slope.sf(0), above, 1e-7)
     assert_allclose(slope.cdf(0) - slope.cdf(-1e-12), 1 - models.average.inclusion["x"], 1e-7)

@@ -10,9 +10,10 @@ import conjugate_lm as clm
 from conjugate_lm.engines.quadrature.integrate import integrate
 from conjugate_lm.engines.quadrature.nodes import Nodes
 from conjugate_lm.engines.quadrature.survey import survey
-from conjugate_lm.fitting.fitted import solution_of
 from conjugate_lm.formula.design import Design
-from conjugate_lm.models.parts.groups import Grouping
+from conjugate_lm.formula.syntax import parse
+from conjugate_lm.model.solution import solution_of
+from conjugate_lm.terms.groups import Grouping
 from tests.dense_oracle import Group, Oracle, Rows
 from tests.engines.hierarchies import AR, SD, table
 from tests.engines.test_against_the_oracle import assert_honest
@@ -146,7 +147,7 @@ def test_a_baseline_of_three_rows_has_no_variance(rng):
 
 
 def test_a_selection_of_the_nodes_stands_for_all(data, monkeypatch):
-    monkeypatch.setattr("conjugate_lm.engines.integrated.posterior.MAX_NODES_FOR_ROWS", 200)
+    monkeypatch.setattr("conjugate_lm.engines.integrated.mixtures.MAX_NODES_FOR_ROWS", 200)
     fit = clm.lm(f"{GROUPED} + (1 | h)", data)
     groups = [Group("g", data["g"]), Group("h", data["h"])]
     oracle = Oracle(Rows(fit.X, groups=groups), data["y"], names=fit.names)
@@ -154,8 +155,8 @@ def test_a_selection_of_the_nodes_stands_for_all(data, monkeypatch):
 
 
 def test_a_prior_on_one_of_three_correlations_is_on_the_correlation_itself(data):
-    design = Design.learn("y ~ (1 + x + w | g)", data, None, None)
-    part, prior = Grouping(design.terms.groups, design), stats.beta(4, 2, -1, 2)
+    design = Design.learn(parse("y ~ (1 + x + w | g)", data.columns, None, {}, {}), data, None, {})
+    part, prior = Grouping(design.formula.groups, design), stats.beta(4, 2, -1, 2)
     values = np.array([[1, 1, 1, 0.6, 0.8, 0.5]])
     part.with_prior(0, stats.halfnorm(), 1.0)
     before = part.log_prior(values)

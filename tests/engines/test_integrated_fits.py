@@ -10,7 +10,8 @@ from scipy import stats
 
 import conjugate_lm as clm
 from conjugate_lm.formula.design import Design
-from conjugate_lm.models.parts.groups import Grouping
+from conjugate_lm.formula.syntax import parse
+from conjugate_lm.terms.groups import Grouping
 from tests.dense_oracle import Oracle
 from tests.engines.hierarchies import MODELS, SD, STATED, both, table
 from validation.benchmarks.measure import peak_bytes
@@ -162,8 +163,8 @@ def test_a_hyperparameter_is_a_frozen_distribution(data):
 
 
 def test_three_correlations_are_uniform_over_correlation_matrices(data, rng):
-    design = Design.learn("y ~ (1 + x + w | g)", data, None, None)
-    part = Grouping(design.terms.groups, design)
+    design = Design.learn(parse("y ~ (1 + x + w | g)", data.columns, None, {}, {}), data, None, {})
+    part = Grouping(design.formula.groups, design)
     partial = np.column_stack([each.prior.ppf(rng.random(20_000)) for each in part.hyperparameters])
     # Under LKJ(1) in three dimensions each correlation is a Beta(3/2, 3/2) on (-1, 1).
     for correlation in part.subjects(partial)[:, 3:].T:

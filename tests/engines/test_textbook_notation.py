@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import conjugate_lm as clm
-from conjugate_lm.models import recipes
+from conjugate_lm.beliefs.noise import UnknownNoise
+from conjugate_lm.priors.g_prior import GPrior
 
 PLANT = clm.datasets.load("stackloss")
 TERMS = ["air_flow", "water_temp"]
@@ -53,7 +54,7 @@ def test_bayes_factors_with_a_proper_noise_prior():
 def test_cross_check_states_the_noise_prior_for_itself(monkeypatch):
     prior = clm.priors.g(12, noise=(3, 5))
     assert clm.cross_check(fit_of(TERMS, prior), mcmc=False, rng=0).identity_error < 1e-8
-    monkeypatch.setattr(recipes.GPrior, "variance", recipes.UnknownNoise(2.5, 7.5))
+    monkeypatch.setattr(GPrior, "variance", UnknownNoise(2.5, 7.5))
     assert clm.cross_check(fit_of(TERMS, prior), mcmc=False, rng=0).status == "failed"
 
 

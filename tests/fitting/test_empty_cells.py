@@ -71,9 +71,9 @@ def test_what_they_do_not_is_refused_by_name(gappy):
     ):
         with pytest.raises(ValueError, match=EMPTY):
             ask()
-    for prior in fit, clm.priors.from_fit(fit):
+    for ask in lambda: clm.lm(FORMULA, gappy, fit), lambda: clm.priors.from_fit(fit):
         with pytest.raises(ValueError, match="does not determine.*update"):
-            clm.lm(FORMULA, gappy, prior)
+            ask()
 
 
 def test_plots_and_exports_show_only_what_the_data_determine(gappy):

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import conjugate_lm as clm
-from conjugate_lm.fitting.fitted import design_of
 from conjugate_lm.linalg.split import SplitMatrix
+from conjugate_lm.model.solution import design_of
 from validation.benchmarks.measure import peak_bytes
 
 

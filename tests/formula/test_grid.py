@@ -7,14 +7,19 @@ import pytest
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.grid import Grid
+from conjugate_lm.formula.syntax import parse
 
 DATA = pd.DataFrame(
     {"y": range(6), "a": list("ppqqqq"), "b": list("uvuvvv"), "x": [1, 2, 3, 4, 5, 12]}
 )
 
 
+def learn(formula, data):
+    return Design.learn(parse(formula, data.columns, None, {}, {}), data, None, {})
+
+
 def grid(formula, *arguments, **options):
-    return Grid(Design.learn(formula, DATA, None, None), *arguments, **options)
+    return Grid(learn(formula, DATA), *arguments, **options)
 
 
 def test_factors_are_averaged_equally_and_numbers_held_at_their_means():
@@ -39,7 +44,7 @@ def test_stated_values_are_shown_or_averaged_over():
 
 def test_many_factors_are_never_crossed():
     frame = pd.DataFrame(np.random.default_rng(0).choice(list("abc"), (60, 25))).add_prefix("g")
-    cells = Grid(Design.learn("y ~ .", frame.assign(y=1.0), None, None), ["g0"])
+    cells = Grid(learn("y ~ .", frame.assign(y=1.0)), ["g0"])
     np.testing.assert_allclose(cells.X[:, 3:], 1 / 3)
 
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import conjugate_lm as clm
 from conjugate_lm.criticism.adequacy.sequence import sequence_of
-from conjugate_lm.fitting.fitted import design_of
+from conjugate_lm.model.solution import design_of
 
 NAMES = ["André", "Björn", "Chloé", "Dořák", "Émile", "Zoë"]
 DAYS = pd.date_range("2020-01-01", periods=6)

@@ -12,9 +12,9 @@ from sklearn import linear_model as sklearn
 import conjugate_lm as clm
 from conjugate_lm import linear_models as ours
 from conjugate_lm.base.inputs import Array
-from conjugate_lm.engines.average.solution import AveragePosterior
-from conjugate_lm.fitting.fitted import solution_of
+from conjugate_lm.engines.average.solution import AverageSolution
 from conjugate_lm.io.arviz_compat import arviz
+from conjugate_lm.model.solution import solution_of
 
 
 class Race(NamedTuple):
@@ -127,7 +127,7 @@ def _average() -> Race:
         result = clm.average("y ~ .", frame)
         result.summary()
         # The model that the loop solves: the first ten terms, which are the highest bits.
-        return cast(AveragePosterior, solution_of(result).posterior).space.log_bf[2**20 - 2**10]
+        return cast(AverageSolution, solution_of(result)).space.log_bf[2**20 - 2**10]
 
     def loop() -> float:
         for _ in range(2**20):

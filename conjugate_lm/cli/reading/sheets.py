@@ -17,7 +17,8 @@ from conjugate_lm.cli.reading.cells import read_cells
 from conjugate_lm.cli.reading.files import note
 from conjugate_lm.cli.reading.table import Sheet
 from conjugate_lm.cli.reading.totals import require_no_other_total, total_rows
-from conjugate_lm.formula.syntax import columns_used, parse
+from conjugate_lm.formula.syntax import parse, sources
+from conjugate_lm.terms import SPECIAL_TERMS
 
 _USUAL_MARKERS = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"}
 # Before 3.1, pandas drops a number's last digits unless asked not to.
@@ -35,8 +36,8 @@ def read_data(options: Namespace) -> Sheet:
         cells = _respelt(path, cells, names)
     elif weights:
         cells = _respelt(path, cells, [weights])
-    used = columns_used(formula, list(cells.columns), weights)
-    text = _only(cells, [*used.names, weights])
+    used = parse(formula, list(cells.columns), weights, {}, SPECIAL_TERMS)
+    text = _only(cells, [*sources(used.factors), weights])
 
     codes = text.columns.intersection(list(used.labels))
     # Semicolons are the separator of those who write decimal commas, though not only theirs.
@@ -53,8 +54,7 @@ def read_data(options: Namespace) -> Sheet:
     typed[labels] = text[labels].mask(text[labels].isin({"", *missing}))
     sheet = Sheet(path, cells, typed, decimal, labels, missing, used.labels)
     hints.require_no_stray_text(sheet)
-    factors = parse(formula, list(cells.columns), weights, {}).factors
-    hints.require_plain_labels(sheet, {factor.plain for factor in factors})
+    hints.require_plain_labels(sheet, {factor.plain for factor in used.factors})
     return sheet
 
 
@@ -136,7 +136,8 @@ def _missing_labels(path: Path, cells: pd.DataFrame, labels: list[str], decimal:
 
 def _has_every_column(cells: pd.DataFrame, formula: str) -> bool:
     with suppress(InputError):
-        return all(name in cells for name in columns_used(formula, list(cells.columns), None).names)
+        used = parse(formula, list(cells.columns), None, {}, SPECIAL_TERMS)
+        return all(name in cells for name in sources(used.factors))
     return False
 
 

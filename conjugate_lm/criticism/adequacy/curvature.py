@@ -6,6 +6,7 @@ import numpy as np
 
 from conjugate_lm.base.inputs import Array
 from conjugate_lm.criticism.adequacy.scores import (
+    FLEXIBLE,
     Axis,
     Finding,
     Scores,
@@ -14,10 +15,8 @@ from conjugate_lm.criticism.adequacy.scores import (
     spelling,
     standardised,
 )
-from conjugate_lm.engines.conjugate.residuals import Leftover
+from conjugate_lm.model.answers import Residuals
 
-# A predictor with this many columns already has a cubic, or is a spline.
-_FLEXIBLE = 3
 _BATCH_VALUES = 8_000_000
 
 
@@ -48,7 +47,7 @@ def check(evidence: Scores) -> Finding:
 
 def _fill(bends: Array, axis: Axis, square_only: bool) -> None:
     """Write two columns that bend more than the model can along this axis."""
-    if axis.width >= _FLEXIBLE:
+    if axis.width >= FLEXIBLE:
         distinct, ranks = np.unique(axis.values, return_inverse=True)
         waves = axis.width + np.array([[2], [3]])
         # With fewer values than that, the waves would fold back into slow ones.
@@ -60,7 +59,7 @@ def _fill(bends: Array, axis: Axis, square_only: bool) -> None:
     cube *= 0.0 if square_only else square
 
 
-def _p_values(leftover: Leftover, bends: Array) -> list[float]:
+def _p_values(leftover: Residuals, bends: Array) -> list[float]:
     """Test each pair of columns, of shape (pairs, 2, n). One that adds nothing gets NaN."""
     whitened = leftover.whiten(bends.reshape(-1, bends.shape[-1]))
     explained = leftover.explained(whitened).reshape(len(bends), 2, -1)
@@ -76,7 +75,7 @@ def _p_values(leftover: Leftover, bends: Array) -> list[float]:
 
 
 def _of_a_predictor(axis: Axis) -> str:
-    if axis.width >= _FLEXIBLE:
+    if axis.width >= FLEXIBLE:
         knots = max(10, 2 * (axis.width + 1))
         return (
             f"The response bends along {axis.name} more than the model can. "

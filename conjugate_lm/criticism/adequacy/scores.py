@@ -12,19 +12,20 @@ from scipy import special
 
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.belief import unfrozen
-from conjugate_lm.engines.conjugate.residuals import ConjugateLeftover, Leftover
-from conjugate_lm.engines.conjugate.solution import require_conjugate
-from conjugate_lm.engines.integrated.leftover import IntegratedLeftover
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.fitting.fit import Fit
-from conjugate_lm.fitting.fitted import design_of, solution_of
-from conjugate_lm.fitting.lm import fit_design
+from conjugate_lm.fitting.specification import Specification
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.expression import Expression
 from conjugate_lm.formula.names import quoted
 from conjugate_lm.linalg.split import column_of
+from conjugate_lm.model.answers import Residuals
+from conjugate_lm.model.likelihood import Errors
+from conjugate_lm.model.model import Model
+from conjugate_lm.model.solution import design_of, solution_of
+from conjugate_lm.priors.reference_prior import ReferencePrior
 
+# A predictor with this many columns already has a cubic, or is a spline.
+FLEXIBLE = 3
 _LEAST_DF = 3
 # A row with a leverage nearer than this to 1 fits itself, and its residual is rounding.
 _LEAST_REMAINDER = 1e-8
@@ -60,8 +61,8 @@ class Scores:
     """
 
     def __init__(self, fit: Fit) -> None:
-        self.design, sigma = design_of(fit), unfrozen(fit.posterior).parameters()["sigma"]
-        self.known_sd = float(sigma.mean()) if sigma.std() == 0 else None
+        self.design, model = design_of(fit), solution_of(fit).model
+        self.known_sd = model.prior.known_sd
         self.leftover = leftover = _leftover(fit)
         remainder = 1 - leftover.leverage
         self.usable = remainder > _LEAST_REMAINDER
@@ -80,7 +81,7 @@ class Scores:
             # A study's own effect is made of its residual, and would seem to predict it.
             fitted = self.design.matrix @ leftover.coefficients
         self.fitted = Axis("the fitted values", fitted)
-        self.predictors = _predictors(self.design)
+        self.predictors = _predictors(self.design, model)
 
     @property
     def squared_correlations(self) -> Array:
@@ -99,8 +100,9 @@ class Scores:
 
 def is_meta_analysis(design: Design) -> bool:
     """Whether group effects stand for the differences between studies whose errors are known."""
-    alone = (len(design.labels(term.by)) == len(design.y) for term in design.terms.groups)
-    return bool(design.terms.groups) and (design.from_se or any(alone))
+    groupings = (design.schema.groupings[term.by.key] for term in design.formula.groups)
+    alone = (len(labels) == len(design.y) for labels in groupings)
+    return bool(design.formula.groups) and (design.from_se or any(alone))
 
 
 def least_of(p_values: Sequence[float], count: float | None = None) -> float:
@@ -132,22 +134,20 @@ def literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _leftover(fit: Fit) -> Leftover:
-    solution, design = solution_of(fit), design_of(fit)
-    if isinstance(solution, IntegratedSolution):
-        return IntegratedLeftover(solution.system, solution.integral.survey.mode.points[0])
+def _leftover(fit: Fit) -> Residuals:
+    solution = solution_of(fit)
     # A prior that pulls the line off the data is none of these faults, so it is left out if the
     # rows can do without it. Any σ gives the same residuals.
-    if fit.n - len(fit.names) >= _LEAST_DF:
+    if not solution.model.hyperparameters and fit.n - len(fit.names) >= _LEAST_DF:
         with contextlib.suppress(InputError):
-            solution = solution_of(fit_design(design, None, 1.0))
-    return ConjugateLeftover(require_conjugate(solution, "diagnose"))
+            solution = Specification(ReferencePrior(), 1.0, Errors()).solve(solution.design)
+    return solution.residuals()
 
 
-def _predictors(design: Design) -> list[Axis]:
+def _predictors(design: Design, model: Model) -> list[Axis]:
     """Return an axis for each column of the data that the ordinary terms read."""
     encoding, axes = design.predictors, {}
-    knots = {smooth.x.name: smooth.knots - 1 for smooth in design.terms.smooths}
+    knots = {term.encoding.name: max(term.width + 1, FLEXIBLE) for term in model.specials}
     for column in encoding.columns:
         values = design.frame[column]
         factors = [factor for factor in encoding.factors if column in factor.columns]
@@ -159,7 +159,11 @@ def _predictors(design: Design) -> list[Axis]:
             name = spelling(factors[0])
             axes[name] = Axis(name, column_of(design.matrix, places[0][0]), None, width)
         elif encoding.is_categorical(column):
-            name = f"C({quoted(column)})" if column in encoding.labels else quoted(column)
+            name = (
+                f"C({quoted(column)})"
+                if any(f.label == column for f in factors)
+                else quoted(column)
+            )
             axes[name] = Axis(name, *values.factorize(sort=True))
         else:
             axes[column] = Axis(quoted(column), values.to_numpy(float), None, width)

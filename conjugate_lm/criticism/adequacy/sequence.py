@@ -10,7 +10,7 @@ from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import listing
 from conjugate_lm.criticism.adequacy.scores import literal
 from conjugate_lm.formula.design import Design
-from conjugate_lm.models.parts.clock import Clock
+from conjugate_lm.likelihoods.clock import Clock
 
 
 class Sequence(NamedTuple):
@@ -27,7 +27,7 @@ class Sequence(NamedTuple):
 
 def sequence_of(design: Design, order: Any) -> Sequence:
     """Follow `order`; else the times of the model's own ar1; else the rows as given."""
-    order = design.terms.time if order is None else order
+    order = design.formula.time if order is None else order
     if order is None:
         rows = np.arange(len(design.y))
         remedy = (
@@ -72,9 +72,9 @@ def sequence_of(design: Design, order: Any) -> Sequence:
 def _times(design: Design, order: Any) -> pd.Series:
     """Return a time for each row used."""
     if isinstance(order, str):
-        if order not in design.terms.columns:
+        if order not in (columns := design.formula.columns):
             raise InputError(
-                f"order={order!r} is none of the model's columns, {listing(design.terms.columns)}, "
+                f"order={order!r} is none of the model's columns, {listing(columns)}, "
                 f"and a fit keeps no others. Pass its values: order=data[{literal(order)}]."
             )
         times = design.frame[order]
@@ -98,9 +98,9 @@ def _series(
     design: Design, steps: np.ndarray, rows: np.ndarray, has_ties: bool
 ) -> tuple[str | None, np.ndarray]:
     """Find a column of labels within which no time repeats, and number its levels."""
-    groupings = [g.by.factors[0].plain for g in design.terms.groups if len(g.by.factors) == 1]
+    groupings = [g.by.factors[0].plain for g in design.formula.groups if len(g.by.factors) == 1]
     labels = filter(design.predictors.is_categorical, design.predictors.columns)
-    for name in filter(None, [design.terms.series, *([*groupings, *labels] if has_ties else [])]):
+    for name in filter(None, [design.formula.series, *([*groupings, *labels] if has_ties else [])]):
         series, levels = design.frame[name].factorize()
         if len(levels) < len(rows) == len(pd.unique((series * (steps.max() + 1) + steps)[rows])):
             return name, series

@@ -30,7 +30,7 @@ def check(evidence: Scores, sequence: Sequence, as_given: bool) -> Finding:
 
     text = f"Along {sequence.name}, neighbouring residuals have a correlation of {correlation:.2f}"
     text += f", where {mean:.2f} is expected. " if abs(mean) >= 0.05 else ". "
-    if evidence.design.terms.time is not None:
+    if evidence.design.formula.time is not None:
         text += _AFTER_AR1
     elif as_given and correlation > mean:
         either = f"Where runs of rows belong together, {_GROUP} {sequence.remedy}"
@@ -46,7 +46,7 @@ def _for_runs(evidence: Scores) -> str | None:
         if (starts := _restarts(axis)) is None:
             continue
         text = f"{axis.name} starts again in each of {starts.sum() + 1:,} runs of rows"
-        frame, groups = evidence.design.frame, evidence.design.terms.groups
+        frame, groups = evidence.design.frame, evidence.design.formula.groups
         for name in filter(None, (g.by.factors[0].plain for g in groups if len(g.by.factors) == 1)):
             if ((np.diff(frame[name].factorize()[0]) != 0) == starts).all():
                 return (

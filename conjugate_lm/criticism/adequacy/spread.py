@@ -35,7 +35,7 @@ def check(evidence: Scores) -> Finding:
         # Only the worst can be the one that is reported, so its text serves for all.
         text = f"The noise changes size with {worst.name}. {remedy}"
         findings += [Finding(p_value, text, worst) for p_value, _ in by_predictor]
-    if len(evidence.predictors) > 1 or design.terms.groups:
+    if len(evidence.predictors) > 1 or design.formula.groups:
         findings.append(_along_the_fit(evidence, sizes, remedy))
     if design.weights is not None:
         weights = Axis("log weight", np.log(design.weights))
@@ -98,7 +98,7 @@ class _Sizes:
 
 def _remedy(evidence: Scores, sizes: _Sizes, axis: Axis) -> str:
     present = [
-        ":".join(map(spelling, t.factors)) for t in evidence.design.terms.spread if t.factors
+        ":".join(map(spelling, t.factors)) for t in evidence.design.formula.spread if t.factors
     ]
     if axis.levels is None:
         term = _term_for(sizes, axis)

@@ -14,7 +14,8 @@ from conjugate_lm.criticism.predictive_check import PredictiveCheck, largest_res
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.fit import Fit
-from conjugate_lm.fitting.fitted import Fitted, design_of, replicate, solution_of
+from conjugate_lm.fitting.fitted import Fitted, replicate
+from conjugate_lm.model.solution import design_of, solution_of
 
 
 def ppc(
@@ -41,7 +42,7 @@ def ppc(
     if isinstance(subject, PredictiveCheck):
         return _draw_check(subject, canvas.panel(ax))
     design = design_of(subject)
-    drawn = replicate(solution_of(subject), draws, design.new_rows(None), rng, stage)
+    drawn = replicate(solution_of(subject), draws, design, rng, stage)
     ax, (curves, shares) = canvas.panel(ax), distribution_steps(np.vstack([design.y, drawn.y]))
     simulated = ax.step(curves[:, 1:], shares, where="post", color=canvas.BLUE, alpha=0.25, lw=0.8)
     simulated[0].set_label("simulated")

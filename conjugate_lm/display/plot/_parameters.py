@@ -13,7 +13,7 @@ from conjugate_lm.base.presentation import format_table
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.fitting.fitted import design_of, solution_of
+from conjugate_lm.model.solution import design_of, solution_of
 
 _MOST_DENSITIES = 12
 
@@ -51,7 +51,8 @@ def posterior(
     >>> clm.plot.posterior(fit, "income").get_xlabel()
     'income'
     """
-    rows = tables.uncertain_rows(require_fit(fit).posterior, fit.names)
+    solution = solution_of(require_fit(fit))
+    rows = tables.uncertain_rows(solution, fit.names)
     known = [name for name in rows if name not in design_of(fit).undetermined]
     shown, tail = canvas.chosen(names, known), inputs.tail_probability(prob)
     kind = kind or ("forest" if len(shown) > (_MOST_DENSITIES if ax is None else 1) else "density")
@@ -64,13 +65,11 @@ def posterior(
             _note_the_rest(ax, fit.summary(prob).loc[known].drop(slopes))
         return ax
     axes, no_curve = canvas.panels(len(shown), ax), "(an improper prior has no curve)"
-    if fit.integration_error:
+    if solution.model.hyperparameters:
         no_curve = "(no curve: improper prior, or no closed form)"
     for name, each in zip(shown, axes):
-        before = solution_of(fit).prior_marginal(rows.index(name))
-        _density(
-            each, tables.marginal(fit.posterior, fit.names, name), before, prob, tail, no_curve
-        )
+        before = solution.model.prior_marginal(fit.names, rows.index(name))
+        _density(each, tables.marginal(solution, fit.names, name), before, prob, tail, no_curve)
         each.set(xlabel=canvas.label(name, 30), yticks=[])
     axes[0].set_ylabel("density")
     canvas.name_scale(axes, fit)

@@ -12,13 +12,11 @@ from matplotlib.lines import Line2D
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import Array
 from conjugate_lm.display.plot import _canvas as canvas
-from conjugate_lm.engines.conjugate.solution import BeliefPredictor, require_conjugate
-from conjugate_lm.engines.integrated.solution import IntegratedSolution
-from conjugate_lm.fitting.fitted import Fitted, design_of, require_stage, solution_of
+from conjugate_lm.fitting.fitted import Fitted, require_stage
 from conjugate_lm.fitting.profiles import Profile
 from conjugate_lm.formula import grid
 from conjugate_lm.formula.response import chosen_scale
-from conjugate_lm.models.solution import Predictor
+from conjugate_lm.model.solution import BeliefPredictor, Predictor, design_of, solution_of
 
 _MOST_TICKS = 40
 _CROWD = 1500  # Points beyond which a panel's bands would be hidden.
@@ -102,14 +100,14 @@ def predictive(
     design, solution = design_of(fit), solution_of(fit)
     require_stage(solution, stage)
     predictor: Predictor = solution
-    if stage == "prior" and isinstance(solution, IntegratedSolution):
+    if stage == "prior" and solution.model.hyperparameters:
         raise InputError(
             "Prior bands need a closed form, and a prior with hyperparameters has none. Simulate "
             "from it with clm.plot.ppc(fit, stage='prior')."
         )
     if stage == "prior":
-        predictor = BeliefPredictor(require_conjugate(solution, "stage='prior'").prior)
-    profile, units = Profile(design, x, by, at), chosen_scale(design, scale)
+        predictor = BeliefPredictor(solution.beliefs("stage='prior'")[0])
+    profile, units = Profile(solution, x, by, at), chosen_scale(design, scale)
     curves, median = profile.curves, units.transform is not None
     apart = len(curves) > len(canvas.COLOURS)
     if apart and ax is not None:
@@ -191,7 +189,7 @@ def _title(profile: Profile, stage: str, prob: float, median: bool, adjust: bool
     notes = []
     if new := profile.new_groupings:
         notes.append(f"The bands are those of a new {' and '.join(new)}.")
-    if design.terms.time:
+    if design.formula.time:
         notes.append("The errors start a new series.")
     if held := profile.sentence:
         notes.append(held)

@@ -12,10 +12,9 @@ from conjugate_lm.beliefs.belief import Belief, state_of
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.display.plot._predictions import draw_bands, label_axes
 from conjugate_lm.distributions.views import single
-from conjugate_lm.engines.conjugate.solution import BeliefPredictor, require_conjugate
 from conjugate_lm.fitting.fit import Fit
-from conjugate_lm.fitting.fitted import design_of, solution_of
 from conjugate_lm.fitting.profiles import Profile
+from conjugate_lm.model.solution import BeliefPredictor, design_of, solution_of
 
 
 def updating(
@@ -48,8 +47,9 @@ def updating(
     -------
     array of Axes of shape (2, len(steps))
     """
-    design, solution = design_of(fit), require_conjugate(solution_of(fit), "plot.updating")
-    profile = Profile(design, x)
+    design, solution = design_of(fit), solution_of(fit)
+    solution.beliefs("plot.updating")
+    profile = Profile(solution, x)
     known = [name for name in fit.names if name not in design.undetermined]
     shown = canvas.chosen(known[:2] if names is None else names, known)
     if len(shown) > 2:

@@ -12,7 +12,7 @@ from conjugate_lm.beliefs.noise import UnknownNoise
 from conjugate_lm.beliefs.stats import totals_of
 from conjugate_lm.engines.average import g_mixtures, subsets
 from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.terms import Term
+from conjugate_lm.formula.parsed import Product
 from conjugate_lm.linalg.triangular import column_norms
 
 _BATCH_CELLS = 200_000
@@ -70,7 +70,7 @@ class ModelSpace:
             self.prior, self.unexplained[part], self.slopes[part], self.shrinkage[part]
         )
 
-    def _log_prior(self, terms: list[Term], by_size: bool) -> Array:
+    def _log_prior(self, terms: list[Product], by_size: bool) -> Array:
         """Weigh models equally or by size, and rule out an interaction without its parts."""
         log_prior = np.zeros(len(self.slopes))
         if by_size:

@@ -8,11 +8,9 @@ from functools import cached_property, partial
 from typing import NamedTuple, NoReturn
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from conjugate_lm.base import inputs
 from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base.inputs import Array
 from conjugate_lm.base.presentation import progress_bar
 from conjugate_lm.beliefs.posterior import Draws
 from conjugate_lm.beliefs.state import relative_sd
@@ -22,14 +20,11 @@ from conjugate_lm.distributions.noise_sd import NoiseSd
 from conjugate_lm.engines.average import g_mixtures
 from conjugate_lm.engines.average.model_space import ModelSpace
 from conjugate_lm.engines.quadrature.thinning import thin
-from conjugate_lm.formula.design import Design, NewRows
+from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.schema import Rows
 from conjugate_lm.linalg.triangular import solve, triangularise
-from conjugate_lm.models.solution import (
-    ImproperPart,
-    Predictor,
-    Replicates,
-    independent_replicates,
-)
+from conjugate_lm.model.model import Model
+from conjugate_lm.model.solution import Solution
 
 MAX_COMPONENTS = 20_000
 
@@ -44,11 +39,26 @@ class Components(NamedTuple):
     residual_squares: Array
 
 
-class AveragePosterior:
-    """A `Posterior`. Moments and draws use every model; densities and quantiles a selection."""
+class AverageSolution(Solution):
+    """Moments and draws use every model; densities and quantiles use a selection.
 
-    def __init__(self, space: ModelSpace) -> None:
-        self.space, self.p, self.df = space, len(space.centre), space.prior.n - 1
+    `model` is the largest of them.
+    """
+
+    def __init__(self, design: Design, model: Model, space: ModelSpace) -> None:
+        self.design, self.model, self.space = design, model, space
+        self.p, self.df = len(space.centre), space.prior.n - 1
+
+    @property
+    def log_marginal(self) -> float:
+        raise InputError("An average has no Bayes factor of its own. Its top() lists its models'.")
+
+    def held_out(self) -> NoReturn:
+        raise InputError(
+            "loo cannot be exact for an average: leaving a row out changes the probability of "
+            "every model, even of those too unlikely to be kept for predictions.",
+            "Give loo one model from top(), or give ArviZ's loo the draws of clm.to_arviz.",
+        )
 
     def mean(self) -> Array:
         slopes, centre = self.space.moments.mean, self.space.centre
@@ -61,20 +71,21 @@ class AveragePosterior:
         covariance[0, 0] += space.mean_noise_variance / space.total_weight
         return covariance
 
-    def linear(self, A: ArrayLike) -> Marginals:
-        A = inputs.design(A, self.p, "A")
+    def linear(self, A: Array) -> Marginals:
         return self._mixture(A, np.zeros(len(A)))
 
-    def predictive(self, X: ArrayLike, weights: ArrayLike | None = None) -> Marginals:
-        X = inputs.design(X, self.p)
-        return self._mixture(X, relative_sd(weights, len(X)) ** 2)
+    def line(self, rows: Rows) -> Marginals:
+        return self.linear(rows.X)
+
+    def predictive(self, rows: Rows) -> Marginals:
+        return self._mixture(rows.X, relative_sd(rows.weights, len(rows.X)) ** 2)
 
     def parameters(self) -> dict[str, Marginals]:
         parts = self._components
         return {"sigma": NoiseSd(self.df / 2, parts.residual_squares / 2, parts.weight)}
 
-    def sample(self, size: int, rng: Seed = None) -> Draws:
-        space, size, rng = self.space, inputs.count("size", size), np.random.default_rng(rng)
+    def sample(self, size: int, rng: np.random.Generator) -> Draws:
+        space = self.space
         models = rng.choice(len(space.probability), size, p=space.probability)
         (g, sigma2), slopes = np.empty((2, size)), np.zeros((size, self.p - 1))
         distinct = np.unique(models)
@@ -137,49 +148,3 @@ class AveragePosterior:
         distinct, owner = np.unique(model, return_inverse=True)
         squares = self.space.residual_squares(model, g)
         return Components(distinct, owner, weight, g / (1 + g), squares)
-
-
-class AverageSolution(Predictor):
-    """A `Solution` that averages over the subsets of a design's terms."""
-
-    prior = None
-    integration_error = 0.0
-
-    def __init__(self, design: Design, space: ModelSpace, title: str) -> None:
-        self.design, self.posterior, self.title = design, AveragePosterior(space), title
-
-    @property
-    def log_marginal(self) -> float:
-        raise InputError("An average has no Bayes factor of its own. Its top() lists its models'.")
-
-    @property
-    def improper_part(self) -> ImproperPart:
-        matrix = self.design.matrix
-        return ImproperPart.of(self.posterior.space.noise, matrix, np.arange(matrix.shape[1]) == 0)
-
-    def prior_marginal(self, row: int) -> None:
-        return None
-
-    def line(self, rows: NewRows) -> Marginals:
-        return self.posterior.linear(rows.X)
-
-    def predictive(self, rows: NewRows) -> Marginals:
-        return self.posterior.predictive(rows.X, rows.weights)
-
-    def held_out(self) -> NoReturn:
-        raise InputError(
-            "loo cannot be exact for an average: leaving a row out changes the probability of "
-            "every model, even of those too unlikely to be kept for predictions.",
-            "Give loo one model from top(), or give ArviZ's loo the draws of clm.to_arviz.",
-        )
-
-    def replicate(
-        self, size: int, rows: NewRows, rng: np.random.Generator, stage: str
-    ) -> Replicates:
-        return independent_replicates(self.posterior.sample(size, rng), rows, rng)
-
-    def given_others(self, replicates: Replicates) -> Replicates:
-        return replicates
-
-    def extended(self, design: Design) -> NoReturn:
-        raise InputError("An average cannot be updated. Call average on all the rows.")

@@ -11,7 +11,7 @@ from conjugate_lm.distributions.student import StudentT
 from conjugate_lm.formula.design import Design
 from conjugate_lm.linalg.split import count_nonzero
 from conjugate_lm.linalg.threads import one_blas_thread
-from conjugate_lm.models.solution import HeldOut
+from conjugate_lm.model.answers import HeldOut
 
 # Removing a row subtracts its share. Where less than this would remain, it is refitted instead.
 _LEAST_REMAINDER = 1e-4

@@ -1,49 +1,19 @@
-"""What a model leaves of its data, on a scale where the noise should be independent and equal."""
-
-from typing import Protocol
+"""The residuals of one belief."""
 
 import numpy as np
 
 from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.belief import state_of
-from conjugate_lm.engines.conjugate.solution import ConjugateSolution
+from conjugate_lm.beliefs.gaussian import Gaussian
+from conjugate_lm.formula.design import Design
 
 _BLOCK_ROWS = 2048
 
 
-class Leftover(Protocol):
-    """If the model is right, `residual` is normal with covariance σ²(I − H), where H = UᵀU.
+class ConjugateResiduals:
+    """`Residuals` of the weighted rows, which are read in blocks."""
 
-    `leverage` is the diagonal of H, which is never formed. `squares`, the residual sum of squares
-    with any penalty, is σ² times a χ² on `df` degrees of freedom. `fitted` is in the data's units.
-    """
-
-    fitted: Array
-    residual: Array
-    leverage: Array
-    squares: float
-    df: int
-
-    @property
-    def coefficients(self) -> Array | None:
-        """The coefficients, if the line that they give is independent of the residuals."""
-
-    def whiten(self, columns: Array) -> Array:
-        """Put columns, of shape (m, n), on the scale of the residuals."""
-
-    def explained(self, whitened: Array) -> Array:
-        """Return U times each whitened column, with shape (m, any)."""
-
-    def overlap(self, first: np.ndarray, second: np.ndarray) -> Array:
-        """Return the entries of H for these pairs of rows."""
-
-
-class ConjugateLeftover:
-    """The `Leftover` of one belief."""
-
-    def __init__(self, solution: ConjugateSolution) -> None:
-        design, posterior = solution.design, solution.state.gaussian
-        prior, (n, p) = state_of(solution.prior).gaussian, design.matrix.shape
+    def __init__(self, design: Design, prior: Gaussian, posterior: Gaussian) -> None:
+        n, p = design.matrix.shape
         self._root_weights = None if design.weights is None else np.sqrt(design.weights)
         self.fitted, self._root = np.empty(n), np.empty((n, p))
         for first in range(0, n, _BLOCK_ROWS):

@@ -1,39 +1,24 @@
 """Values of all the parameters, with the density that the engine claims for them."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from conjugate_lm.base.inputs import Array
-from conjugate_lm.engines.integrated.model import Model
 from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.engines.quadrature.nodes import Nodes
 from conjugate_lm.linalg.blocks.elimination import Elimination
-from conjugate_lm.models.parts.groups import Grouping
+from conjugate_lm.model.answers import Point
+from conjugate_lm.model.model import Model
 
 # A step along the imaginary axis differentiates without subtracting.
 _STEP = 1e-30
 
 
-class Point(NamedTuple):
-    """One value of every parameter, in the data's units.
-
-    `rows` holds the summary's rows after the coefficients, less a known sigma. `log_density` is
-    the log posterior density of them all, plus the log marginal likelihood.
-    """
-
-    coef: Array  # (p,)
-    effects: dict[Grouping, Array]  # Each (levels, k)
-    bends: list[Array]  # The coefficients of each smooth
-    rows: dict[str, float]
-    log_density: float
-
-
 def point_at(system: System, node: Nodes, rng: np.random.Generator) -> Point:
     """Draw σ and then the effects at one node, from their bulk out into their tails."""
-    model, ((_, batch),) = system.model, system.batches(node.points)
+    model, batch = system.model, system.at(node.points)
     sigma = batch.scale[0]
     log_density = node.log_density[0] - _log_jacobian(model, node.points[0])
     if system.is_student:
@@ -41,10 +26,10 @@ def point_at(system: System, node: Nodes, rng: np.random.Generator) -> Point:
         sigma = math.sqrt(variance.ppf(1 / (1 + math.exp(rng.uniform(-6, 6)))))
         log_density += variance.logpdf(sigma**2) + math.log(2 * sigma)
     # Some sds were integrated as ratios to σ.
-    values = model.reported(model.values(node.points))[0] * sigma**system.scaled_by_sigma
-    log_density -= system.scaled_by_sigma.sum() * math.log(sigma)
+    values = model.reported(model.values(node.points))[0] * sigma**system.model.is_ratio
+    log_density -= system.model.is_ratio.sum() * math.log(sigma)
     rows = dict(zip([each.name for each in model.hyperparameters], values))
-    if not (model.noise.known_sd or model.states_sigma):
+    if not (model.prior.known_sd or model.prior.states_sigma):
         growth = model.log_growth(model.values(node.points))[0]
         rows["sigma"], log_density = sigma * np.exp(-growth), log_density + growth
 
@@ -52,19 +37,17 @@ def point_at(system: System, node: Nodes, rng: np.random.Generator) -> Point:
     log_density += _log_normal(batch.solved, leading, rest, sigma)
     to_columns = system.basis(np.eye(len(system.basis.matrix)))[:-1]
     log_density -= np.linalg.slogdet(to_columns[:, :-1])[1]
-    widths = [system.p, *(smooth.width for smooth in model.smooths)]
-    coef, *bends = np.split(to_columns @ rest[0, system.first_dense :], np.cumsum(widths)[:-1])
-    effects = {system.leading: leading[0]} if system.leading else {}
-    for grouping, start in system.crossed.items():
-        shape = len(grouping.labels), len(grouping.effects)
-        effects[grouping] = rest[0, start : start + math.prod(shape)].reshape(shape)
-    for grouping, centred in effects.items():
-        effects[grouping] = centred @ grouping.basis.T
-        log_density -= len(centred) * np.linalg.slogdet(grouping.basis)[1]
-    return Point(coef, effects, bends, rows, log_density)
+    every = np.append(rest[0, : system.first_dense], to_columns @ rest[0, system.first_dense :])
+    effects = {term: every[at] for term, at in system.places.items()}
+    for term in model.grouped:
+        centred = leading[0] if term is system.leading else effects[term]
+        effects[term] = centred @ term.centring.T
+        log_density -= len(centred) * np.linalg.slogdet(term.centring)[1]
+    coef = every[system.first_dense :][: system.p]
+    return Point(coef, effects, rows, log_density, _rounding(system, node.points))
 
 
-def rounding_at(system: System, points: Array) -> float:
+def _rounding(system: System, points: Array) -> float:
     """Return how far the claimed density moves when some nodes move in their last digits."""
 
     def claimed(points: Array) -> Array:

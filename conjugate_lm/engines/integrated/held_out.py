@@ -4,20 +4,23 @@ import math
 from collections import defaultdict
 
 import numpy as np
+from scipy import optimize
 
 from conjugate_lm.base.inputs import Array
 from conjugate_lm.base.presentation import progress_bar
 from conjugate_lm.distributions.scipy_classes import log_density
-from conjugate_lm.distributions.student import standard_cdf
-from conjugate_lm.engines.integrated.posterior import thinned
+from conjugate_lm.distributions.student import StudentT, standard_cdf, standard_ppf
+from conjugate_lm.engines.integrated.mixtures import thinned
 from conjugate_lm.engines.integrated.predictands import Predictands
 from conjugate_lm.engines.integrated.system import Batch, System
 from conjugate_lm.engines.quadrature.integrate import Integral
-from conjugate_lm.models.solution import HeldOut
+from conjugate_lm.model.answers import HeldOut
 
 _MOST_NODES = 20_000
 # Removing a row subtracts its share. Where less than this would remain, digits are lost.
 _LEAST_REMAINDER = 1e-9
+# A probability nearer than this to 1 has too few digits left to give a quantile.
+_LEAST_TAIL = 1e-10
 
 
 def reweighted(system: System, integral: Integral) -> tuple[HeldOut, np.ndarray]:
@@ -30,7 +33,7 @@ def reweighted(system: System, integral: Integral) -> tuple[HeldOut, np.ndarray]
     # The halves of a lattice balance only while all its nodes are there.
     is_whole = rule.is_lattice and len(rule.log_mass) <= _MOST_NODES
     halves = np.where(rule.replicate[at], 1.0, -1.0) * is_whole
-    typical = _at_nodes(next(system.batches(integral.survey.mode.points))[1], predictands)[0][0]
+    typical = _at_nodes(system.at(integral.survey.mode.points), predictands)[0][0]
     sums: dict[str, Array] = defaultdict(lambda: np.zeros(predictands.size))
     mean_leverage = np.zeros(predictands.size)
     with progress_bar(len(at), "Leaving out rows") as bar, np.errstate(all="ignore"):
@@ -85,3 +88,18 @@ def _at_nodes(
         residual,
         fragile,
     )
+
+
+def equally_rare(held_out: HeldOut, df: float) -> Array:
+    """Return the Student-t values that are as far in the tail as the rows are in their mixtures."""
+    values, standard = standard_ppf(df, held_out.pit), StudentT(df, 0.0, 1.0)
+
+    def excess(log_t: float, target: float) -> float:
+        return standard.logpdf(math.exp(log_t)) + log_t - target
+
+    # Far out the density says it instead: times the error, it is t·pdf(t) whatever the scale.
+    for row in np.flatnonzero(np.abs(held_out.pit - 0.5) > 0.5 - _LEAST_TAIL):
+        error = held_out.residual[row]
+        target = held_out.elpd[row] + math.log(abs(error))
+        values[row] = math.copysign(math.exp(optimize.brentq(excess, 0, 300, (target,))), error)
+    return values

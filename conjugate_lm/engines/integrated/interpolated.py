@@ -12,7 +12,7 @@ from conjugate_lm.base.inputs import Array
 from conjugate_lm.distributions.marginals import Marginals, Size
 from conjugate_lm.engines.quadrature.density import ENDS, Table, tabulate
 from conjugate_lm.engines.quadrature.integrate import Integral
-from conjugate_lm.models.parts.part import Range
+from conjugate_lm.model.hyperparameters import Range
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from conjugate_lm.base.inputs import Array
-from conjugate_lm.engines.integrated.arrangement import Arrangement
+from conjugate_lm.engines.integrated.layout import BlockLayout
 from conjugate_lm.linalg.blocks import rows as blocks
 from conjugate_lm.linalg.blocks.rows import BlockRows, Combination, Layout, Products
-from conjugate_lm.models.parts.part import Part
+from conjugate_lm.model.likelihood import Conditional, Values
 
 
 class Reduction:
@@ -17,11 +17,11 @@ class Reduction:
     and what is left. The first `orthonormal` of them are also multiplied by the rotation `turn`.
     """
 
-    def __init__(self, arranged: Arrangement, rows: BlockRows, orthonormal: int) -> None:
-        self._model = model = arranged.model
-        self._log_weights = np.log(arranged.weights).sum() / 2
+    def __init__(self, arranged: BlockLayout, rows: BlockRows, orthonormal: int) -> None:
+        weights = arranged.design.precisions
+        self._log_weights = np.log(weights).sum() / 2
         levels = len(arranged.leading.labels) if arranged.leading else 1
-        rows = rows.scaled(np.sqrt(arranged.weights))
+        rows = rows.scaled(np.sqrt(weights))
         by_level = np.argsort(rows.level, kind="stable")
         between = _regressions(rows.take(by_level), levels)
         within = rows.dense - np.einsum("rk,rkw->rw", rows.leading, between[rows.level])
@@ -31,8 +31,8 @@ class Reduction:
         self.between = np.ascontiguousarray((between @ self.turn).transpose(1, 2, 0)[:, :, None])
         rows = rows._replace(dense=within @ self.turn)
 
-        varies = model.serial or model.unequal
-        self._terms = self._cells(arranged, rows) if varies else [rows.take(by_level)]
+        varies = arranged.model.likelihood.parts
+        self._terms = self._compressed(arranged.errors, rows) if varies else [rows.take(by_level)]
         self.layout = Layout.of(self._terms, levels, arranged.first_dense)
         self._fixed: Products | None = None
         if not varies:
@@ -47,23 +47,26 @@ class Reduction:
         rows = sum(term.dense.size + term.crossed.size for term in self._terms)
         return (self.layout.crossed + width) ** 2 + by_level + rows
 
-    def products(self, values: dict[Part, Array]) -> tuple[Products, Array | float]:
+    def products(self, values: Values) -> tuple[Products, Array | float]:
         """Return the whitened rows' cross-products, and the log determinant of the whitening."""
         if self._fixed is not None:
             return self._fixed, self._log_weights
-        factors = self._model.whitening(values, *self._kinds)
+        factors = self._kinds.whitening(values)
         whitened = Combination(self._terms, [each[:, self._kind_of_row] for each in factors])
         log_determinant = self._log_weights + np.log(factors[0]) @ self._kind_counts
         return blocks.cross_products(whitened, self.layout), log_determinant
 
-    def _cells(self, arranged: Arrangement, rows: BlockRows) -> list[BlockRows]:
-        """BlockRows of one kind are whitened alike at every node, so many can stand as a few."""
-        traits = arranged.gaps, arranged.spread, arranged.spread[arranged.previous]
-        table = pd.DataFrame(np.column_stack(traits))
+    def _compressed(self, errors: Conditional, rows: BlockRows) -> list[BlockRows]:
+        """Rows with the same gaps and covariates get the same weights at every node.
+
+        So the QR factor of each such kind can replace its rows.
+        """
+        table = pd.DataFrame(np.column_stack([errors.gaps.T, *errors.covariates]))
         kinds = table.groupby(list(table), sort=False).ngroup().to_numpy()
         _, examples, self._kind_counts = np.unique(kinds, return_index=True, return_counts=True)
-        self._kinds = [trait[examples] for trait in traits]
-        terms = [rows, rows.take(arranged.previous)] if self._model.serial else [rows]
+        # The rows have their own weights already.
+        self._kinds = errors._replace(weight_sds=np.ones_like(errors.weight_sds)).take(examples)
+        terms = [rows, *map(rows.take, errors.neighbours)]
         terms, source = blocks.compress(terms, kinds)
         self._kind_of_row = kinds[source]
         return terms

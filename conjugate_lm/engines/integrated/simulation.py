@@ -11,9 +11,9 @@ from conjugate_lm.engines.integrated.predictands import Predictands
 from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.engines.quadrature.nodes import Weighted
 from conjugate_lm.linalg.blocks.rows import BlockRows
-from conjugate_lm.models.parts import serial
-from conjugate_lm.models.parts.part import Part
-from conjugate_lm.models.solution import Replicates
+from conjugate_lm.model.answers import Replicates
+from conjugate_lm.model.hyperparameters import Part
+from conjugate_lm.model.term import Term
 
 
 class Sample(NamedTuple):
@@ -54,7 +54,7 @@ def from_posterior(
             coef[at] = rest[:, system.first_dense :] @ system.coefficient_rows.T
             for line, rows in zip(lines, row_sets):
                 line[at] = _line(rows, leading, rest)
-    reported = at_nodes[:, :-1] * np.where(system.scaled_by_sigma, ratio[:, None], 1)
+    reported = at_nodes[:, :-1] * np.where(system.model.is_ratio, ratio[:, None], 1)
     draws = _draws(system, coef, sigma, own, reported)
     return Sample(draws, sigma, values, lines)
 
@@ -63,29 +63,26 @@ def from_prior(
     system: System, size: int, predictands: Predictands, rng: np.random.Generator
 ) -> Sample:
     """Draw from a proper prior."""
-    model, prior, p = system.model, system.model.coefficients, system.p
+    model, prior = system.model, system.model.prior
     own = np.column_stack([each.prior.ppf(rng.random(size)) for each in model.hyperparameters])
-    sigma = model.sigma(own)
-    if system.is_student:
-        sigma = np.sqrt(model.noise.draw_variance(size, rng))
+    sigma = np.sqrt(prior.noise.draw_variance(size, rng)) if system.is_student else model.sigma(own)
     if not np.isfinite(own * sigma[:, None]).all():
         raise InputError("Draws from this prior overflow float64. Narrow it.")
     values, unit = model.ratios(own), sigma[:, None]
 
-    def normal(*shape: int) -> Array:
-        return rng.standard_normal((size, *shape))
+    def effects_of(term: Term, levels: int) -> Array:
+        root = term.root(values[term])
+        white = unit[:, None] * rng.standard_normal((size, levels, term.width))
+        return white * root[:, None] if root.ndim == 2 else white @ root.swapaxes(1, 2)
 
-    offsets = np.linalg.solve(prior.root, normal(p).T).T
-    coef = prior.mean + offsets * (1 if prior.in_data_units else unit)
-    bends = [unit * values[smooth] * normal(smooth.width) for smooth in model.smooths]
-    effects = {
-        g: unit[:, None] * normal(len(g.labels), len(g.effects)) @ g.root(values[g]).swapaxes(1, 2)
-        for g in model.groupings
-    }
-    dense = system.basis.coordinates(np.hstack([coef, *bends, -np.ones((size, 1))]))
-    rest = np.hstack([*(effects[g].reshape(size, -1) for g in system.crossed), dense])
-    leading = effects[system.leading] if system.leading else np.zeros((size, 1, 0))
-    reported = model.reported(own) * np.where(system.scaled_by_sigma, unit, 1)
+    offsets = np.linalg.solve(prior.root, rng.standard_normal((size, system.p)).T).T
+    coef = prior.gaussian.mean + offsets * (1 if prior.distributions else unit)
+    specials = [effects_of(term, 1)[:, 0] for term in model.specials]
+    groups = {term: effects_of(term, len(term.labels)) for term in model.grouped}
+    leading = groups.pop(system.leading) if system.leading else np.zeros((size, 1, 0))
+    dense = system.basis.coordinates(np.hstack([coef, *specials, -np.ones((size, 1))]))
+    rest = np.hstack([*(effects.reshape(size, -1) for effects in groups.values()), dense])
+    reported = model.reported(own) * np.where(system.model.is_ratio, unit, 1)
     draws = _draws(system, coef, sigma, own, reported)
     return Sample(draws, sigma, values, [_line(predictands.rows, leading, rest)])
 
@@ -104,36 +101,57 @@ def with_noise(
     """Add the effects of new groups, and the noise: unless `noisy`, only its expected part."""
     (mean, *beside), values = sample.lines, sample.values
     sigma = sample.sigma[:, None]
-    for grouping, level, columns in predictands.unseen:
+    for term, level, columns in predictands.unseen:
         white = rng.standard_normal((len(mean), level.max() + 1, columns.shape[1]))
-        effects = white @ grouping.root(values[grouping]).swapaxes(1, 2)
+        effects = white @ term.root(values[term]).swapaxes(1, 2)
         mean += sigma * np.einsum("drk,rk->dr", effects[:, level], columns)
-    sd = sigma * predictands.noise_sd(values)
 
-    def noise() -> Array:
+    def normal() -> Array:
         return rng.standard_normal(mean.shape) if noisy else np.zeros(mean.shape)
 
-    part, neighbours = predictands.system.model.serial, predictands.neighbours
-    if not (part and neighbours and predictands.places):
-        return Replicates(sample.draws, mean, sd, mean + sd * noise())
     # The lines of training rows have their responses taken off, and so are minus their errors.
-    known = [
-        -line / sigma / predictands.neighbour_sd(values, rows)
-        for line, rows in zip(beside, neighbours.rows)
-    ]
-    gaps = neighbours.gaps if known else np.full_like(neighbours.gaps, np.inf)
-    errors = serial.fill_in(values[part], predictands.places, gaps, known or [0 * mean] * 2, noise)
-    return Replicates(sample.draws, mean, sd / np.sqrt(1 - values[part] ** 2), mean + sd * errors)
+    errors, sd = predictands.errors.draw(values, [-line / sigma for line in beside], normal)
+    return Replicates(sample.draws, mean, sigma * sd, mean + sigma * errors)
+
+
+def given_others(system: System, rule: Weighted, size: int, rng: np.random.Generator) -> Replicates:
+    """Draw each training row given the other rows' responses."""
+    predictands = Predictands.of(system, system.design)
+    sample = from_posterior(system, rule, size, predictands, rng)
+    draws, line, _, y = with_noise(sample, predictands, rng)
+    errors = system.model.likelihood.given_others(system.design)
+    slopes, sd = errors.regression(sample.values)
+
+    def expected(values: Array) -> Array:
+        return line + sum(b * (values - line)[:, at] for b, at in zip(slopes, errors.neighbours))
+
+    # A replicate misses what its own neighbours predict by just the noise that is wanted.
+    mean = expected(system.design.y)
+    return Replicates(draws, mean, sample.sigma[:, None] * sd, mean + y - expected(y))
+
+
+def without_groups(
+    system: System, rule: Weighted, size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Draw the training rows' lines with no group effects, and each row's variance about them."""
+    whole = Predictands.of(system, system.design)
+    predictands = whole._replace(rows=Predictands.of_dense(system, whole.rows.dense).rows)
+    sample = from_posterior(system, rule, size, predictands, rng)
+    variance = with_noise(sample, predictands, rng).sd ** 2
+    for term in system.model.grouped:
+        effects = term.columns(system.design) @ term.root(sample.values[term])
+        variance = variance + sample.sigma[:, None] ** 2 * (effects**2).sum(axis=-1)
+    return sample.lines[0], variance
 
 
 def _row_sets(predictands: Predictands | None) -> list[BlockRows]:
-    """Return the rows themselves, and any training rows just before and after them."""
+    """Return the rows themselves, and any neighbours that they have among the training rows."""
     if predictands is None:
         return []
-    neighbours, system = predictands.neighbours, predictands.system
-    if not neighbours or np.isinf(neighbours.gaps).all():
+    errors, system = predictands.errors, predictands.system
+    if np.isinf(errors.gaps).all():
         return [predictands.rows]
-    return [predictands.rows, *map(system.training_rows.take, neighbours.rows)]
+    return [predictands.rows, *map(system.training_rows.take, errors.neighbours)]
 
 
 def _line(rows: BlockRows, leading: Array, rest: Array) -> Array:

@@ -1,56 +1,54 @@
 """A model with hyperparameters, integrated over them."""
 
 import contextlib
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from conjugate_lm.base.errors import InputError, warn
 from conjugate_lm.base.inputs import Array, listing
 from conjugate_lm.base.presentation import progress_bar
-from conjugate_lm.beliefs.belief import Belief
+from conjugate_lm.beliefs.posterior import Draws
 from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.engines.conjugate.solution import Origin, belief_marginal
-from conjugate_lm.engines.integrated import held_out, prior_marginals, simulation
-from conjugate_lm.engines.integrated.model import Model
-from conjugate_lm.engines.integrated.posterior import IntegratedPosterior, mixture_of
+from conjugate_lm.engines.integrated import held_out, mixtures, simulation
+from conjugate_lm.engines.integrated.density import point_at
+from conjugate_lm.engines.integrated.posterior import IntegratedPosterior
 from conjugate_lm.engines.integrated.predictands import Predictands
+from conjugate_lm.engines.integrated.residuals import IntegratedResiduals
 from conjugate_lm.engines.integrated.summary import Summary, summarise
 from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.engines.quadrature.integrate import Integral
-from conjugate_lm.engines.quadrature.survey import NoModeError
-from conjugate_lm.formula.contrasts import find_name
-from conjugate_lm.formula.design import Design, NewRows
-from conjugate_lm.models.parts import serial
-from conjugate_lm.models.parts.groups import Grouping
-from conjugate_lm.models.solution import (
+from conjugate_lm.engines.quadrature.survey import NoModeError, Tails
+from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.schema import Rows
+from conjugate_lm.model.answers import (
     HeldOut,
-    ImproperPart,
-    Predictor,
+    Mode,
+    Point,
     Replicates,
+    Residuals,
+    Studentized,
+    Whitened,
 )
+from conjugate_lm.model.model import Model
+from conjugate_lm.model.solution import Solution
+from conjugate_lm.model.term import GroupedTerm
 
-NO_GROUPS = "Add a group term, such as (1 | g), to the formula."
 _WARN_ABOVE = 1e-2
+_FAR_OUT = (5, 6, 6, 7)  # Two pairs, in the integrator's coordinates, such as the log of an sd.
 
 
-class IntegratedSolution(Predictor):
-    """A `Solution` whose posterior is a mixture over nodes.
+class IntegratedSolution(Solution):
+    """A solution whose posterior is a mixture over nodes."""
 
-    `prior` is a belief for the coefficients and σ, or what was stated if that is no belief.
-    """
-
-    def __init__(self, design: Design, model: Model, prior: Any, origin: Origin) -> None:
-        self.design, self.model, self.prior, self.origin = design, model, prior, origin
-        model.require_usable(design)
+    def __init__(self, design: Design, model: Model) -> None:
+        self.design, self.model = design, model
+        model.require_identified(design)
         self.system = System(model, design)
         summary = _summarise(self.system)
         self.integral, self.integration_error = summary.integral, summary.error
         _require_noise(self.system, self.integral)
         self.posterior = IntegratedPosterior(self.system, summary)
-        self.log_marginal = self.integral.log_value
         if self.integration_error > _WARN_ABOVE:
             warn(
                 f"The integration error is about {self.integration_error:.2g} posterior sds. To "
@@ -59,10 +57,7 @@ class IntegratedSolution(Predictor):
 
     @property
     def title(self) -> str:
-        count = len(self.model.hyperparameters)
-        facts = [fact for part in self.model.parts for fact in part.facts()]
-        is_known = bool(self.model.noise.known_sd) and not self.design.from_se
-        facts += [self.origin.title] + ["sigma known"] * is_known
+        count, facts = len(self.model.hyperparameters), [self.model.title]
         if self.system.sigma_is_far:
             scale = self.integral.rule.weights @ self.integral.rule.nodes.mean[:, -1]
             facts.append(f"sigma is about {scale:.3g} at the mean of the unequal terms")
@@ -70,44 +65,29 @@ class IntegratedSolution(Predictor):
         return "; ".join([*facts, f"{integrated}, error {self.integration_error:.0e} sd"])
 
     @property
-    def improper_part(self) -> ImproperPart:
-        model, flat = self.model, self.model.coefficients.flat_columns
-        part = ImproperPart.of(
-            None if model.states_sigma else model.noise, self.design.matrix, flat
-        )
-        others = [each for own in model.parts for each in own.improper()]
-        return part if part.columns is None else part._replace(columns=(*part.columns, *others))
+    def log_marginal(self) -> float:
+        return self.integral.log_value
 
-    def prior_marginal(self, row: int) -> Marginals | None:
-        names, count = self.design.predictors.names, len(self.model.hyperparameters)
-        if 0 <= row - len(names) < count:
-            return prior_marginals.of_hyperparameter(self.model, row - len(names))
-        if isinstance(self.prior, Belief):
-            return belief_marginal(self.prior, min(row, len(names)))
-        is_stated = isinstance(self.prior, Mapping) and row < len(names)
-        return self.prior.get(names[row]) if is_stated else None
+    def linear(self, A: Array) -> Marginals:
+        return mixtures.of_coefficients(self.system, self.integral, A)
 
-    def line(self, rows: NewRows) -> Marginals:
-        return mixture_of(Predictands.of(self.system, rows, False), self.integral, with_noise=False)
+    def parameters(self) -> dict[str, Marginals]:
+        return self.posterior.parameters()
 
-    def predictive(self, rows: NewRows) -> Marginals:
-        return mixture_of(Predictands.of(self.system, rows, True), self.integral, with_noise=True)
+    def sample(self, size: int, rng: np.random.Generator) -> Draws:
+        return self.posterior.sample(size, rng)
 
-    def grouping(self, name: str | None) -> Grouping:
-        """Return the grouping of this name, or the only one."""
-        groupings = {each.name: each for each in self.model.groupings}
-        if name is None and len(groupings) == 1:
-            return self.model.groupings[0]
-        if (found := find_name(str(name), list(groupings))) not in groupings:
-            known = f"Choose from {listing(groupings)}." if groupings else NO_GROUPS
-            raise InputError(f"The fit has no grouping {name!r}. {known}")
-        return groupings[found]
+    def whitened(self) -> Whitened:
+        return mixtures.whitened(self.system, self.integral)
 
-    def effects(self, grouping: Grouping) -> Marginals:
-        """Return a grouping's effects, by level and then by effect."""
-        return mixture_of(
-            Predictands.effects(self.system, grouping), self.integral, with_noise=False
-        )
+    def line(self, rows: Rows) -> Marginals:
+        return mixtures.mixture_of(Predictands.of(self.system, rows), self.integral, False)
+
+    def predictive(self, rows: Rows) -> Marginals:
+        return mixtures.mixture_of(Predictands.of(self.system, rows), self.integral, True)
+
+    def effects(self, term: GroupedTerm) -> Marginals:
+        return mixtures.mixture_of(Predictands.effects(self.system, term), self.integral, False)
 
     def held_out(self) -> HeldOut:
         result, doubtful = held_out.reweighted(self.system, self.integral)
@@ -118,54 +98,82 @@ class IntegratedSolution(Predictor):
                 own, y = design.take(np.arange(len(design.y)) == row), design.y[row]
                 # A row without which the posterior is improper keeps its NaN.
                 with contextlib.suppress(InputError):
-                    rest = self.extended(design.take(np.arange(len(design.y)) != row))
-                    each = rest.predictive(replace(own.new_rows(None), new_groups=True))
+                    rest = self.for_rows(design.take(np.arange(len(design.y)) != row))
+                    each = rest.predictive(own)
                     # A wild row's density comes from far in the tail, where `each` has no nodes.
                     result.elpd[row] = self.log_marginal - rest.log_marginal
                     result.pit[row], result.residual[row] = each.cdf(y)[0], y - each.mean()[0]
                 bar.update()
         return result
 
+    def studentized(self) -> Studentized:
+        result, df = self.held_out(), self.system.df - 1
+        values = held_out.equally_rare(result, df)
+        return Studentized(df, values, result.leverage, float(result.leverage.sum()))
+
+    def residuals(self) -> Residuals:
+        return IntegratedResiduals(self.system, self.integral.survey.mode.points)
+
     def replicate(
-        self, size: int, rows: NewRows, rng: np.random.Generator, stage: str
+        self, size: int, rows: Rows, rng: np.random.Generator, stage: str = "posterior"
     ) -> Replicates:
-        predictands = Predictands.of(self.system, rows, True)
+        system, predictands = self.system, Predictands.of(self.system, rows)
         if stage == "prior":
-            sample = simulation.from_prior(self.system, size, predictands, rng)
+            sample = simulation.from_prior(system, size, predictands, rng)
         else:
-            sample = simulation.from_posterior(
-                self.system, self.integral.rule, size, predictands, rng
-            )
+            sample = simulation.from_posterior(system, self.integral.rule, size, predictands, rng)
         return simulation.with_noise(sample, predictands, rng)
 
-    def given_others(self, replicates: Replicates) -> Replicates:
-        if (places := self.system.places) is None:
-            return replicates
-        draws, line, sd, y = replicates
-        rho, (rows, gaps) = draws.hyperparameters["ar1"][:, None], serial.neighbours(places, places)
-        before, after, left = serial.bridge(rho, *gaps)
+    def replicate_each(self, size: int, rng: np.random.Generator) -> Replicates:
+        return simulation.given_others(self.system, self.integral.rule, size, rng)
 
-        def expected(values: Array) -> Array:
-            errors = (values - line) / sd
-            return line + sd * (before * errors[:, rows[0]] + after * errors[:, rows[1]])
+    def without_groups(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        return simulation.without_groups(self.system, self.integral.rule, size, rng)
 
-        # A replicate misses what its own neighbours predict by just the noise that is wanted.
-        mean = expected(self.design.y)
-        return Replicates(draws, mean, sd * np.sqrt(1 - rho**2) * left, mean + y - expected(y))
+    def for_rows(self, design: Design) -> "IntegratedSolution":
+        return IntegratedSolution(design, self.model)
 
-    def extended(self, design: Design) -> "IntegratedSolution":
-        return IntegratedSolution(
-            design, self.model.for_other_rows(design), self.prior, self.origin
+    def mode(self) -> Mode:
+        system, point = self.system, self.integral.survey.mode.points
+        batch, rows = system.at(point), system.coefficient_rows
+        own = self.model.split(self.model.values(point))
+        return Mode(
+            values=np.hstack([part.subjects(values) for part, values in own.items()])[0],
+            mean=batch.solved.project_dense(rows)[0][0],
+            V=batch.solved.dense_covariance(rows)[0],
+            squares=batch.solved.residual[0],
+            scale=batch.scale[0],
+            df=system.df,
+            weights=self.integral.rule.weights,
         )
+
+    def points(self, count: int, rng: np.random.Generator) -> Iterator[Point]:
+        rule = self.integral.rule
+        chances = np.sqrt(rule.weights)
+        for at in rng.choice(len(chances), count, p=chances / chances.sum()):
+            with np.errstate(all="ignore"):
+                point = point_at(self.system, rule.nodes.take([at]), rng)
+            yield point
+
+    def finite_moments(self) -> tuple[np.ndarray, float]:
+        # The survey keeps only tails that threaten a variance, so look again.
+        found, directions = self.integral.survey, self.system.start()[1]
+        steps = [far * way for way in (*directions, *-directions) for far in _FAR_OUT]
+        nodes = self.system.integrand(found.mode.points + np.array(steps))
+        with np.errstate(all="ignore"):
+            # The first two moments of a fourth power are moments 4 and 8.
+            powers = (nodes.squares(found.mode.mean[0]) / found.size + 1) ** 4
+            return Tails(nodes).moments(powers), self.system.df
 
 
 def _require_noise(system: System, integral: Integral) -> None:
     """Raise if all that is left of the response at the mode is rounding."""
     model, design = system.model, system.design
-    if model.noise.is_proper or model.states_sigma:
+    if model.prior.noise.is_proper or model.prior.states_sigma:
         return
-    _, mode = next(system.batches(integral.survey.mode.points))
-    largest_sd = mode.scale[0] * model.noise_sd(mode.values, system.spread).max()
+    mode = system.at(integral.survey.mode.points)
+    unweighted = system.errors.sds(mode.values)[0] / system.errors.weight_sds[0]
+    largest_sd = mode.scale[0] * unweighted.max()
     if mode.solved.is_perfect[0] or largest_sd < design.rounding:
         raise InputError(
             "The posterior would be improper: the fit is perfect and shows no noise.",

@@ -16,7 +16,7 @@ from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.engines.quadrature.integrate import Integral, integrate
 from conjugate_lm.engines.quadrature.nodes import Nodes, Weighted, moment_error
 from conjugate_lm.engines.quadrature.survey import NoModeError, climb
-from conjugate_lm.models.parts.part import POSITIVE
+from conjugate_lm.model.hyperparameters import POSITIVE
 
 # A moment whose mass lies this far from the mode, in logs, counts as infinite.
 _OUT_OF_REACH = 8.0
@@ -45,7 +45,7 @@ def summarise(system: System) -> Summary:
 def _summary(system: System, integral: Integral) -> Summary:
     model, rule, p = system.model, integral.rule, system.p
     values, moments = rule.nodes.mean[:, p:].T, integral.survey.moments[p:]
-    dfs = np.where(system.scaled_by_sigma, system.df, math.inf)
+    dfs = np.where(system.model.is_ratio, system.df, math.inf)
     rows = {}
     for each, own, df, finite in zip(model.hyperparameters, values, dfs, moments):
         if each.name != "sigma" or each.stated:
@@ -54,7 +54,7 @@ def _summary(system: System, integral: Integral) -> Summary:
                 own = model.values(rule.nodes.points)[:, -1]
             at = each.range.coordinate_within(own)
             rows[each.name] = Interpolated.of(at, integral, each.range, df, mean, sd)
-    if not (model.noise.known_sd or model.states_sigma):
+    if not (model.prior.known_sd or model.prior.states_sigma):
         at = np.log(values[-1])
         if system.sigma_is_far:
             at -= model.log_growth(model.values(rule.nodes.points))
@@ -66,7 +66,7 @@ def _summary(system: System, integral: Integral) -> Summary:
         # Its interval can span hundreds of decades, so only its logarithm has a useful unit.
         errors["sigma"] = rows["sigma"].coordinate_error()
     error = max(integral.error, _coefficient_interval_error(rule, p), *errors.values())
-    known = {"sigma": StudentT(math.inf, sd, 0.0)} if (sd := model.noise.known_sd) else {}
+    known = {"sigma": StudentT(math.inf, sd, 0.0)} if (sd := model.prior.known_sd) else {}
     return Summary(integral, {**rows, **known}, float(error))
 
 

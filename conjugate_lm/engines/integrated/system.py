@@ -7,25 +7,23 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import linalg
 
 from conjugate_lm.base.errors import InputError
 from conjugate_lm.base.inputs import Array
 from conjugate_lm.beliefs.noise import KnownNoise
 from conjugate_lm.engines.integrated import basis
-from conjugate_lm.engines.integrated.arrangement import Arrangement
-from conjugate_lm.engines.integrated.model import Model
+from conjugate_lm.engines.integrated.layout import BlockLayout
 from conjugate_lm.engines.integrated.reduction import Reduction
 from conjugate_lm.engines.quadrature.nodes import Nodes, joined
 from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.schema import Rows
 from conjugate_lm.linalg.blocks.elimination import Elimination, inverse_lower
 from conjugate_lm.linalg.blocks.rows import BlockRows
-from conjugate_lm.models.parts.groups import Grouping
-from conjugate_lm.models.parts.part import Part
+from conjugate_lm.model.hyperparameters import Part
+from conjugate_lm.model.model import Model
 
 _BATCH_VALUES = 400_000
-_FAR_SD = 0.5  # Of the log of σ at zero.
 _PROPER_PRIOR = "give them a proper prior, such as clm.priors.ridge()"
 
 
@@ -43,7 +41,7 @@ class Batch(NamedTuple):
     log_density: Array
 
 
-class System(Arrangement):
+class System(BlockLayout):
     """A model with its training rows.
 
     σ is integrated in closed form if `is_student`, which leaves Student-t's with `df`.
@@ -51,16 +49,18 @@ class System(Arrangement):
 
     def __init__(self, model: Model, design: Design) -> None:
         super().__init__(model, design)
-        self.count = len(design.y) - model.coefficients.flat
-        self.is_student = not (model.noise.known_sd or model.free_sigma)
-        self.df = model.noise.df + self.count if self.is_student else math.inf
-        self._unpenalised = 1 if model.ridge else self.p
-
-        prior, dense = model.coefficients, self.dense_columns(design.X, design.y)
+        prior, dense = model.prior, self.dense_columns(design, design.y)
+        self.count = len(design.y) - int(prior.flat.sum())
+        self.is_student = not (prior.known_sd or prior.sigma)
+        self.df = prior.noise.df + self.count if self.is_student else math.inf
+        # Then the nodes cannot give the moments of σ at zero, and they hold σ at the mean instead.
+        self.sigma_is_far = model.likelihood.variance.zero_is_far and not prior.known_sd
+        self._unpenalised = 1 if prior.slopes else self.p
+        self._log_prior_volume = prior.gaussian.log_root_determinant
         prior_rows = np.zeros((len(prior.root), dense.shape[1]))
-        prior_rows[:, : self.p], prior_rows[:, -1] = prior.root, prior.root @ prior.mean
+        prior_rows[:, : self.p], prior_rows[:, -1] = prior.root, prior.root @ prior.gaussian.mean
         first = self._orthonormal(dense, prior_rows)
-        rows = self.laid_out(design.frame, first(dense), self.codes, True)
+        rows = self.laid_out(design, first(dense))
         self._reduced = Reduction(self, rows, self._unpenalised)
         self.basis = first._replace(matrix=first.matrix @ self._reduced.turn)
         self._prior_products = self.basis(prior_rows).T @ self.basis(prior_rows)
@@ -72,11 +72,11 @@ class System(Arrangement):
             self._log_slope_volume = -np.log(np.abs(upper.diagonal())).sum()
 
     def _orthonormal(self, dense: Array, prior_rows: Array) -> basis.Basis:
-        model = self.model
-        if model.coefficients.in_data_units:
-            free = model.free_sigma
-            prior_rows = prior_rows * (free.hyperparameters[0].guess if free else model.noise.scale)
-        factor = basis.factor_with_prior(dense, self.weights, prior_rows)
+        prior = self.model.prior
+        if prior.distributions and len(prior_rows):
+            rough = prior.sigma.hyperparameters[0].guess if prior.sigma else prior.noise.scale
+            prior_rows = prior_rows * rough
+        factor = basis.factor_with_prior(dense, self.design.precisions, prior_rows)
         determined = np.ones(self.p, dtype=bool)
         determined[: self._unpenalised] = basis.determined(factor, self._unpenalised)
         self.design.require_determined(determined, _PROPER_PRIOR)
@@ -86,23 +86,15 @@ class System(Arrangement):
                 "and the coefficients. Add rows."
             )
         first = basis.orthonormal(factor, self._unpenalised)
-        return basis.principal(first, factor, model.ridge.basis) if model.ridge else first
+        return basis.principal(first, factor, prior.slopes.basis) if prior.slopes else first
 
-    def rows(
-        self,
-        frame: pd.DataFrame,
-        X: Array,
-        y: Array,
-        codes: dict[Grouping, np.ndarray],
-        training: bool,
-    ) -> BlockRows:
+    def rows(self, rows: Rows, y: Array) -> BlockRows:
         """Lay out some rows, with their dense columns in this system's basis."""
-        return self.laid_out(frame, self.basis(self.dense_columns(X, y)), codes, training)
+        return self.laid_out(rows, self.basis(self.dense_columns(rows, y)))
 
     @cached_property
     def training_rows(self) -> BlockRows:
-        design = self.design
-        return self.rows(design.frame, design.X, design.y, self.codes, True)
+        return self.rows(self.design, self.design.y)
 
     def start(self) -> tuple[Array, Array]:
         """Return points to start from, and the directions in which to look for tails."""
@@ -132,9 +124,9 @@ class System(Arrangement):
         with np.errstate(all="ignore"):
             mean, variance = batch.solved.project_dense(self.coefficient_rows)
             rows = np.column_stack([batch.reported, batch.scale * self.to_zero(batch.values)])
-            if self.sigma_is_far and self.model.free_sigma:
+            if self.sigma_is_far and self.model.prior.sigma:
                 rows[:, -2] = batch.scale
-            spread = (rows * np.append(self.scaled_by_sigma, True)) ** 2 / (2 * self.df)
+            spread = (rows * np.append(self.model.is_ratio, True)) ** 2 / (2 * self.df)
             spread[:, :-1] += np.square([each.least_sd for each in self.model.hyperparameters])
             mean, variance = (
                 np.hstack([mean, rows]),
@@ -144,28 +136,16 @@ class System(Arrangement):
         mean[~usable], variance[~usable] = 0.0, 0.0
         return Nodes(points, np.where(usable, batch.log_density, -np.inf), mean, variance)
 
-    @cached_property
-    def sigma_is_far(self) -> bool:
-        """Whether σ at zero is so far an extrapolation that the nodes cannot give its moments."""
-        model = self.model
-        if not model.unequal or model.noise.known_sd:
-            return False
-        # The information about the coefficients of log σ is about 2 UᵀU.
-        growth = model.unequal.log_growth(np.eye(self.spread.shape[1]))
-        upper = np.linalg.qr(self.spread, mode="r")
-        return math.hypot(*np.linalg.solve(upper.T, growth)) / math.sqrt(2) > _FAR_SD
+    def at(self, point: Array) -> Batch:
+        """Solve at one point, of shape (1, hyperparameters)."""
+        return next(self.batches(point))[1]
 
     def to_zero(self, values: dict[Part, Array]) -> Array | float:
         """Return the factor from σ to the last quantity of `nodes`: σ at zero, unless it is far."""
-        unequal = self.model.unequal
-        if not unequal or self.model.noise.known_sd or self.sigma_is_far:
+        variance = self.model.likelihood.variance
+        if variance not in values or self.model.prior.known_sd or self.sigma_is_far:
             return 1.0
-        return np.exp(-unequal.log_growth(values[unequal]))
-
-    @property
-    def scaled_by_sigma(self) -> np.ndarray:
-        """Mark the hyperparameters that are integrated as ratios to σ."""
-        return np.array([each.is_sd and not each.stated for each in self.model.hyperparameters])
+        return np.exp(-variance.log_growth(values[variance]))
 
     def _solve(self, points: Array) -> Batch:
         model = self.model
@@ -179,35 +159,40 @@ class System(Arrangement):
             else np.zeros((len(points), 0, 0))
         )
         solved = Elimination(products, self._reduced.layout, self._reduced.between, root, precision)
-        if g := model.coefficients.g:
+        if g := model.prior.g:
             log_volume += solved.shrink(self._slope_rows, g) + self._log_slope_volume
-        noise = model.noise if self.is_student else KnownNoise(sigma)  # type: ignore[arg-type]
+        noise = model.prior.noise if self.is_student else KnownNoise(sigma)
         log_noise = noise.log_integral(self.count, solved.residual)
         scale = noise.scale_after(self.count, solved.residual)
         log_density = model.log_prior(own) + log_jacobian + log_whitening + log_volume + log_noise
         log_density += self.basis.log_determinant - solved.log_determinant / 2
-        reported = model.reported(own) * np.where(self.scaled_by_sigma, scale[:, None], 1)
+        reported = model.reported(own) * np.where(self.model.is_ratio, scale[:, None], 1)
         return Batch(
             values, solved, scale, reported, np.where(solved.reliable, log_density, -np.inf)
         )
 
     def _prior_precision(self, values: dict[Part, Array], sigma: Array) -> tuple[Array, Array]:
         """Return the prior precision of all but the leading effects, and its log normaliser."""
-        model, prior, first = self.model, self.model.coefficients, self.first_dense
+        prior, first = self.model.prior, self.first_dense
         size = first + len(self._prior_products)
-        unit = sigma if prior.in_data_units else np.ones_like(sigma)
+        unit = sigma if prior.distributions else np.ones_like(sigma)
         precision = np.zeros((len(sigma), size, size))
         precision[:, first:, first:] = unit[:, None, None] ** 2 * self._prior_products
-        log_volume = prior.log_volume + len(prior.root) * np.log(unit)
-        if penalised := model.penalised:
-            diagonal = np.hstack([part.precision(values[part]) for part in penalised])
-            at = np.arange(first + self._unpenalised, size - 1)
+        log_volume = self._log_prior_volume + len(prior.root) * np.log(unit)
+        if prior.slopes:
+            diagonal, at = (
+                prior.slopes.precision(values[prior.slopes]),
+                first + np.arange(1, self.p),
+            )
             precision[:, at, at] += diagonal
             log_volume += np.log(diagonal).sum(axis=1) / 2
-        for grouping, start in self.crossed.items():
-            root, levels = grouping.root(values[grouping]), len(grouping.labels)
-            inverse = inverse_lower(root)
-            at = start + np.arange(levels * len(grouping.effects)).reshape(levels, -1)
-            precision[:, at[:, :, None], at[:, None]] = (inverse.swapaxes(1, 2) @ inverse)[:, None]
-            log_volume -= levels * np.log(np.einsum("nii->ni", root)).sum(axis=1)
+        for term, at in self.places.items():
+            root = term.root(values[term])
+            if root.ndim == 2:
+                precision[:, at, at] += root[:, None] ** -2.0
+            else:
+                inverse, root = inverse_lower(root), np.einsum("nii->ni", root)
+                each = inverse.swapaxes(1, 2) @ inverse
+                precision[:, at[:, :, None], at[:, None]] += each[:, None]
+            log_volume -= len(at) * np.log(root).sum(axis=1)
         return precision, log_volume

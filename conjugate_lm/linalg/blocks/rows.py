@@ -1,4 +1,4 @@
-"""BlockRows of the three blocks, and their cross-products."""
+"""Rows of the three blocks, and their cross-products."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from conjugate_lm.base.inputs import Array
 
 
 class BlockRows(NamedTuple):
-    """BlockRows that hold only their non-zero entries.
+    """Rows that hold only their non-zero entries.
 
     Row i has `leading[i]`, of length k, in the columns of `level[i]`; `crossed[i]` in the crossed
     `columns[i]`; and `dense[i]`.
@@ -111,7 +111,7 @@ def level_products(left: Array, right: Array, level: np.ndarray, levels: int) ->
 def compress(terms: list[BlockRows], kinds: np.ndarray) -> tuple[list[BlockRows], np.ndarray]:
     """Replace each large cell of alike rows by its triangular factor, and sort by level.
 
-    BlockRows are alike if they have the same kind and the same columns. Any one combination of their
+    Rows are alike if they have the same kind and the same columns. Any one combination of their
     terms has the same cross-products afterwards. Also returns a source row for each new one.
     """
     keys = np.column_stack([terms[0].level, kinds, *(term.columns for term in terms)])

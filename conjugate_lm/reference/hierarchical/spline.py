@@ -6,7 +6,7 @@ from scipy.interpolate import make_interp_spline
 from conjugate_lm.reference.problem import Array
 
 
-def bends(x: Array, k: int) -> Array:
+def columns(x: Array, k: int) -> Array:
     """Return columns whose squared coefficients add up to a multiple of ∫ f″².
 
     f is a natural cubic spline, with k knots at quantiles of the distinct values. It has no part

@@ -1,0 +1,131 @@
+"""What a formula says, once it has been read."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from conjugate_lm.formula.expression import Expression
+
+
+class Product(NamedTuple):
+    """An ordinary term: a product of factors, times a number. The intercept has no factors."""
+
+    factors: tuple[Expression, ...]
+    scale: float = 1.0
+
+    @classmethod
+    def of_column(cls, column: str) -> "Product":
+        return cls((Expression.of_column(column),))
+
+    @property
+    def name(self) -> str:
+        number = [] if self.scale == 1 else [f"{self.scale:g}"]
+        return ":".join([*number, *(factor.name for factor in self.factors)]) or "1"
+
+    @property
+    def key(self) -> frozenset[str]:
+        """The factors' names, in no order."""
+        return frozenset(factor.name for factor in self.factors)
+
+
+class GroupTerm(NamedTuple):
+    """``(effects | by)``, with one factor in `by` for each part of ``a:b``."""
+
+    effects: list[Product]
+    by: Product
+    correlated: bool
+
+
+class Special(NamedTuple):
+    """A call that stands for a term with hyperparameters, such as ``s(x, k=20)``."""
+
+    function: str
+    argument: Product
+    options: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return f"{self.function}({self.argument.name})"
+
+
+class Formula(NamedTuple):
+    """A model's terms. The errors read the terms of `spread`, and `time` and `series`."""
+
+    text: str
+    response: list[Product]
+    predictors: list[Product]
+    groups: list[GroupTerm]
+    specials: list[Special]
+    spread: list[Product]
+    time: str | None = None
+    series: str | None = None
+
+    def inputs(self, with_spread: bool = True) -> dict[str, list[Product]]:
+        """Return, by name, each sum of terms that a group term, a special or the spread reads."""
+        sums = [group.effects for group in self.groups]
+        sums += [[special.argument] for special in self.specials]
+        sums += [self.spread] if self.spread and with_spread else []
+        return {name_of(terms): terms for terms in sums}
+
+    @property
+    def groupings(self) -> list[Product]:
+        """Whatever divides the rows into levels to which new rows may add: groups, then series."""
+        series = [Product.of_column(self.series)] if self.series else []
+        return [*(group.by for group in self.groups), *series]
+
+    @property
+    def factors(self) -> list[Expression]:
+        inputs = [term for terms in self.inputs().values() for term in terms]
+        time = [Product.of_column(self.time)] if self.time else []
+        return factors_of([*self.response, *self.predictors, *inputs, *self.groupings, *time])
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that the model reads."""
+        return columns_read([Product(tuple(self.factors))])
+
+    @property
+    def line_columns(self) -> list[str]:
+        """The columns that the population's line reads."""
+        return columns_read([*self.predictors, *(special.argument for special in self.specials)])
+
+    @property
+    def effect_columns(self) -> list[str]:
+        """The columns before the bars of the group terms."""
+        return columns_read(term for group in self.groups for term in group.effects)
+
+    @property
+    def grouping_columns(self) -> list[str]:
+        """The columns after those bars."""
+        return columns_read(group.by for group in self.groups)
+
+    @property
+    def covariates(self) -> list[str]:
+        """The columns that a prediction depends on, other than its time and series."""
+        beside = [*self.effect_columns, *columns_read(self.spread), *self.grouping_columns]
+        return list(dict.fromkeys([*self.line_columns, *beside]))
+
+    @property
+    def labels(self) -> set[str]:
+        """The columns whose values are labels, even if they are numbers."""
+        groupings = [factor.plain for factor in factors_of(self.groupings)]
+        return set(filter(None, [*(factor.label for factor in self.factors), *groupings]))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether there are only ordinary terms, and independent errors of equal variance."""
+        return not (self.groups or self.specials or self.spread or self.time)
+
+
+def name_of(terms: Iterable[Product]) -> str:
+    """Write a sum of terms."""
+    return " + ".join(term.name for term in terms)
+
+
+def factors_of(terms: Iterable[Product]) -> list[Expression]:
+    """Return the distinct factors of some terms, in order."""
+    return list({factor.name: factor for term in terms for factor in term.factors}.values())
+
+
+def columns_read(terms: Iterable[Product]) -> list[str]:
+    """Return the distinct columns of the data that some terms read, in order."""
+    return list(dict.fromkeys(name for factor in factors_of(terms) for name in factor.columns))

@@ -1,0 +1,128 @@
+"""What a formula learnt from the data, and the one way from a frame to columns."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.formula.columns import Table
+from conjugate_lm.formula.encoding import Encoding
+from conjugate_lm.formula.evaluation import Context
+from conjugate_lm.formula.groups import require_effects_first
+from conjugate_lm.formula.labels import Labels
+from conjugate_lm.formula.parsed import Formula, Product, name_of
+from conjugate_lm.linalg.split import Matrix
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Complete rows, encoded.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        The data's own columns.
+    matrix : array or SplitMatrix of shape (n, p)
+    inputs : dict of str to array
+        The columns that terms and errors read, by the name of their encoding.
+    codes : dict of str to array
+        Each row's level, by the name of the grouping. Unseen levels come after the known ones.
+    weights : array of shape (n,) or None
+    """
+
+    frame: pd.DataFrame
+    matrix: Matrix
+    inputs: dict[str, Array]
+    codes: dict[str, np.ndarray]
+    weights: Array | None
+
+    @property
+    def X(self) -> Array:
+        """The matrix as an array. If it has sparse columns, the first reading builds it."""
+        return np.asarray(self.matrix)
+
+    @property
+    def precisions(self) -> Array:
+        """The weights, or ones."""
+        return np.ones(len(self.matrix)) if self.weights is None else self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The levels, centres and knots that a formula learnt. It holds no rows and no code.
+
+    Expressions are kept as text, and the user's functions come with each call, as `context`.
+    `inputs` has the encodings that `Formula.inputs` names, and `groupings` is keyed by factors.
+    """
+
+    formula: Formula
+    response: Encoding
+    predictors: Encoding
+    inputs: dict[str, Encoding]
+    groupings: dict[frozenset[str], Labels]
+
+    @classmethod
+    def learn(
+        cls, formula: Formula, frame: pd.DataFrame, context: Context
+    ) -> tuple["Schema", Rows, Array]:
+        """Learn from complete rows of plain columns, and return their encoding and response too."""
+        response, y = Encoding.learn(formula.response, frame, context)
+        if response.names != [term.name for term in response.terms] or y.shape[1] != 1:
+            raise InputError(
+                f"The response must be one numeric column, but gives {listing(response.names)}. "
+                "Put a single number on the left of ~."
+            )
+        predictors, matrix = Encoding.learn(formula.predictors, frame, context)
+        for group in formula.groups:
+            require_effects_first(group, frame, predictors)
+        schema, rows = cls(formula, response, predictors, {}, {}), Rows(frame, matrix, {}, {}, None)
+        for name, terms in formula.inputs().items():
+            schema.inputs[name], columns = Encoding.learn(terms, frame, context)
+            rows.inputs[name] = np.asarray(columns)
+        for by in formula.groupings:
+            if by.key not in schema.groupings:
+                schema.groupings[by.key], rows.codes[by.name] = Labels.learn(by, frame, context)
+        return schema, rows, np.asarray(y)[:, 0]
+
+    def encode(self, frame: pd.DataFrame, context: Context, with_spread: bool = True) -> Rows:
+        """Encode complete rows. If they lack a grouping's column, each is a new level of it."""
+        matrix = self.predictors.matrix(frame, context)
+        inputs = {
+            name: np.asarray(self.inputs[name].matrix(frame, context))
+            for name in self.formula.inputs(with_spread)
+        }
+        codes = {each.name: each.codes(frame, context)[0] for each in self.groupings.values()}
+        return Rows(frame, matrix, inputs, codes, None)
+
+    def encoding(self, terms: list[Product]) -> Encoding:
+        """Return the encoding of one of `Formula.inputs`."""
+        return self.inputs[name_of(terms)]
+
+    @property
+    def line(self) -> list[Encoding]:
+        """The encodings behind the population's line: the predictors, and specials' arguments."""
+        return [
+            self.predictors,
+            *(self.encoding([each.argument]) for each in self.formula.specials),
+        ]
+
+    def readers(self, with_spread: bool = True) -> list[Encoding | Labels]:
+        """Return all that `encode` evaluates."""
+        inputs = [self.inputs[name] for name in self.formula.inputs(with_spread)]
+        return [self.predictors, *inputs, *self.groupings.values()]
+
+    def with_groups_in(self, frame: pd.DataFrame, context: Context) -> "Schema":
+        """Return this schema with the groupings' levels found in other complete rows."""
+        groupings = {
+            key: labels.with_levels_in(Table.conformed(frame, labels.types), context)[0]
+            for key, labels in self.groupings.items()
+        }
+        return replace(self, groupings=groupings)
+
+    def with_knots_in(self, frame: pd.DataFrame, context: Context) -> "Schema":
+        """Return this schema with its splines learnt from other complete rows."""
+        inputs = {name: each.with_knots_in(frame, context) for name, each in self.inputs.items()}
+        predictors = self.predictors.with_knots_in(frame, context)
+        return replace(self, predictors=predictors, inputs=inputs)

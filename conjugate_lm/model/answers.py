@@ -1,0 +1,115 @@
+"""What a solution's methods return."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.posterior import Draws
+from conjugate_lm.model.term import Term
+
+
+class HeldOut(NamedTuple):
+    """Each row as predicted from all the others, in arrays of shape (n,). NaN where none can be.
+
+    `pit` is the probability of a smaller value, and `residual` is y less the prediction's centre.
+    """
+
+    elpd: Array
+    pit: Array
+    leverage: Array
+    residual: Array
+
+
+class Replicates(NamedTuple):
+    """Draws of the parameters, and from each a data set `y` of shape (size, m).
+
+    `mean`, of that shape, and `sd`, which broadcasts to it, are each row's given the draw.
+    """
+
+    draws: Draws
+    mean: Array
+    sd: Array
+    y: Array
+
+
+class Studentized(NamedTuple):
+    """Each row's held-out error as a Student-t on `df`, and its leverage; and their effective p."""
+
+    df: float
+    values: Array
+    leverage: Array
+    parameters: float
+
+
+class Whitened(NamedTuple):
+    """``root @ coefficients``, as a mixture of K multivariate t's whose shapes are near I.
+
+    `weights` has shape (K,), `loc` (K, p) and `shape` (K, p, p).
+    """
+
+    root: Array
+    weights: Array
+    df: float
+    loc: Array
+    shape: Array
+
+
+class Mode(NamedTuple):
+    """The conjugate update at the mode of the hyperparameters, and the `weights` of all nodes.
+
+    `values` are the hyperparameters that the priors belong to, and `squares` is the residual sum
+    with its penalty. The coefficients are Student-t, with the squared scale ``scale**2 * V``.
+    """
+
+    values: Array
+    mean: Array
+    V: Array
+    squares: float
+    scale: float
+    df: float
+    weights: Array
+
+
+class Point(NamedTuple):
+    """One value of every parameter, in the data's units.
+
+    `rows` holds the summary's rows after the coefficients, less a known sigma. `log_density` is
+    the log posterior density claimed for them all, plus the log marginal likelihood. `rounding` is
+    how far that moves when the hyperparameters move in their last digits.
+    """
+
+    coef: Array  # (p,)
+    effects: dict[Term, Array]  # Each (levels or 1, width)
+    rows: dict[str, float]
+    log_density: float
+    rounding: float
+
+
+class Residuals(Protocol):
+    """What a model leaves of its data, on a scale where the noise should be independent and equal.
+
+    If the model is right, `residual` is normal with covariance σ²(I − H), where H = UᵀU.
+
+    `leverage` is the diagonal of H, which is never formed. `squares`, the residual sum of squares
+    with any penalty, is σ² times a χ² on `df` degrees of freedom. `fitted` is in the data's units.
+    """
+
+    fitted: Array
+    residual: Array
+    leverage: Array
+    squares: float
+    df: int
+
+    @property
+    def coefficients(self) -> Array | None:
+        """The coefficients, if the line that they give is independent of the residuals."""
+
+    def whiten(self, columns: Array) -> Array:
+        """Put columns, of shape (m, n), on the scale of the residuals."""
+
+    def explained(self, whitened: Array) -> Array:
+        """Return U times each whitened column, with shape (m, any)."""
+
+    def overlap(self, first: np.ndarray, second: np.ndarray) -> Array:
+        """Return the entries of H for these pairs of rows."""

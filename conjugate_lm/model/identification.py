@@ -1,0 +1,72 @@
+"""What the rows can determine where the prior is flat."""
+
+import numpy as np
+
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.formula.aliasing import Aliasing
+from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.parsed import Product
+from conjugate_lm.linalg.rank import find_dependence
+from conjugate_lm.model.prior import PROPER_PRIOR
+
+
+def without_aliased(design: Design, flat: np.ndarray) -> Design:
+    """Leave out the `flat` columns that empty cells or nested factors make redundant.
+
+    A formula cannot drop one column of a factor. A collinear number can go, so that is refused.
+    """
+    side = design.predictors
+    of_numbers = np.zeros(len(flat), dtype=bool)
+    for term in side.terms:
+        of_numbers[side.positions.get(term.name, [])] = not any(_have_levels(design, term))
+    if not flat[~of_numbers].any():
+        return design
+    aliasing = Aliasing.of(design.root, np.flatnonzero(flat))
+    if aliasing.kept.all():
+        return design
+    require_determined(design, aliasing.kept | ~of_numbers)
+    involved = aliasing.involved
+    for term in reversed(side.terms):
+        own = side.positions.get(term.name, [])
+        if not all(_have_levels(design, term)) and involved[own].any():
+            # It is judged against all terms but those that contain it, whatever their order.
+            others = [side.positions.get(t.name, []) for t in side.terms if not term.key <= t.key]
+            columns = np.concatenate([*others, own]).astype(int)
+            kept = Aliasing.of(design.root, columns[flat[columns]]).kept
+            if not (kept[own].all() if of_numbers[own].all() else kept[own].any()):
+                raise InputError(
+                    f"The posterior would be improper, because it is collinear: the term "
+                    f"{term.name!r} depends on the others.",
+                    f"Drop it, or give it a proper prior: {PROPER_PRIOR}.",
+                    "Drop it.",
+                )
+    return design.without(aliasing)
+
+
+def require_determined(design: Design, determined: np.ndarray) -> None:
+    """Raise, naming the columns, unless the prior and the rows determine every coefficient."""
+    design.require_determined(determined, f"give them a proper prior: {PROPER_PRIOR}")
+
+
+def require_enough_rows(design: Design) -> None:
+    """Refuse a wide design from its n × p factor, before a p × p belief is built for nothing."""
+    rows, p = design.matrix.shape
+    if rows < p:
+        require_determined(design, find_dependence(design.root).free)
+
+
+def regular_root(design: Design) -> Array:
+    """Return the triangular factor of the design, which `anova` needs to be invertible."""
+    root = design.root
+    if not (free := find_dependence(root).free).all():
+        names = np.array(design.predictors.names)[~free]
+        raise InputError(
+            f"anova cannot tell these terms apart, because the columns {listing(names)} depend on "
+            "earlier ones. Drop them, or add rows."
+        )
+    return root
+
+
+def _have_levels(design: Design, term: Product) -> list[bool]:
+    return [design.predictors.variables[f.name].levels is not None for f in term.factors]

@@ -1,0 +1,166 @@
+"""A prior as the user states it, and as it stands once it has met the columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.belief import Belief, state_of
+from conjugate_lm.beliefs.gaussian import Gaussian
+from conjugate_lm.beliefs.noise import Noise
+from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.distributions.views import single
+from conjugate_lm.formula.design import Design
+from conjugate_lm.model.hyperparameters import Part
+from conjugate_lm.reference.problem import CoefPrior, NoisePrior
+
+PROPER_PRIOR = "clm.priors.normal({name: (mean, sd), ...}, noise=(guess, df))"
+Restated = tuple[CoefPrior, NoisePrior | float]
+
+
+class Prior(ABC):
+    """A prior on the coefficients and σ that waits for a design."""
+
+    # Whether it is about the columns as they were first coded, so that `update` keeps their knots.
+    fixes_the_columns = False
+    # Whether it has a place for every column, even one that is redundant.
+    needs_every_column = False
+
+    @abstractmethod
+    def bind(self, design: Design, sigma: float | None, parts: list[Part]) -> "BoundPrior":
+        """Return the prior for this design. `sigma` is the known noise sd, if any.
+
+        `parts` are the model's terms and errors, whose hyperparameters it may give priors.
+        """
+
+    def flat_columns(self, design: Design) -> np.ndarray:
+        """Mark the coefficients that only the rows can determine."""
+        return np.ones(design.matrix.shape[1], dtype=bool)
+
+    @property
+    def states_noise(self) -> bool:
+        """Whether it has a prior of its own for the noise."""
+        return False
+
+    @property
+    def coding(self) -> Design | None:
+        """The design of an earlier fit, if rows must be encoded as its own were."""
+        return None
+
+    def restated(self, design: Design, bound: "BoundPrior") -> Restated:
+        """State it for the PyMC reference.
+
+        Do so from its own arguments if `bind` derives anything, or a mistake there would pass.
+        """
+        return restated_belief(bound.belief)
+
+
+class SlopePrior(Part, ABC):
+    """The slopes are ``basis @ z``, where the z are independent normals with one learnt sd."""
+
+    basis: Array
+
+    @abstractmethod
+    def precision(self, values: Array) -> Array:
+        """Return the precisions of z, times σ², of shape (nodes, slopes)."""
+
+
+@dataclass(frozen=True)
+class BoundPrior:
+    """A belief about the coefficients and σ, and whatever changes it from node to node.
+
+    Attributes
+    ----------
+    source : Prior
+    title : str
+        The prior in a few words, for the heading.
+    belief : Belief
+        It is flat in the slopes if `g` or `slopes` speaks of them.
+    g : float, optional
+        The slopes have Zellner's prior under each node's own covariance of the rows.
+    slopes : SlopePrior, optional
+    distributions : dict of str to frozen distribution
+        Priors by row of the summary. With them the belief is in the data's units, not in σ's.
+    sigma : Part, optional
+        σ as a hyperparameter, where it cannot be integrated in closed form.
+    from_earlier_rows : bool
+        Whether it came from other data, which may have had cells that these lack.
+    """
+
+    source: Prior
+    title: str
+    belief: Belief
+    g: float | None = None
+    slopes: SlopePrior | None = None
+    distributions: Mapping[str, Any] = field(default_factory=dict)
+    sigma: Part | None = None
+    from_earlier_rows: bool = False
+
+    @property
+    def as_stated(self) -> Any:
+        """What `Fit.prior` returns: the belief, unless that is not all of it."""
+        if self.distributions:
+            return MappingProxyType(self.distributions)
+        return self.source if self.g or self.slopes else self.belief
+
+    @cached_property
+    def noise(self) -> Noise:
+        """The prior of σ² in the belief."""
+        return state_of(self.belief).marginal_noise
+
+    @property
+    def known_sd(self) -> float | None:
+        return state_of(self.belief).base_noise.known_sd
+
+    @property
+    def states_sigma(self) -> bool:
+        """Whether σ has a distribution of the user's, in place of `noise`."""
+        return self.sigma is not None and self.sigma.hyperparameters[0].stated
+
+    @property
+    def gaussian(self) -> Gaussian:
+        return state_of(self.belief).gaussian
+
+    @cached_property
+    def root(self) -> Array:
+        """Rows such that ``root @ (b - gaussian.mean)`` is standard normal, times the unit."""
+        return self.gaussian.root[self.gaussian.root.any(axis=1)]
+
+    @property
+    def flat(self) -> np.ndarray:
+        """Mark one coefficient for each direction in which the prior is flat."""
+        flat = ~self.gaussian.free
+        return np.arange(len(flat)) == 0 if self.g or self.slopes else flat
+
+    def marginal(self, names: list[str], row: int) -> Marginals | None:
+        """Return the prior of a coefficient, or of σ for row p. None if it is improper."""
+        if self.distributions:
+            return self.distributions.get(names[row]) if row < len(names) else None
+        if (proper := state_of(self.belief).without_flat()) is None:
+            return None
+        if row == len(names):
+            return proper.noise.sd()
+        held = self.gaussian.free
+        return single(proper.linear(np.eye(len(names))[[row]][:, held])) if held[row] else None
+
+
+def restated_belief(belief: Any) -> Restated:
+    """State a belief for the PyMC reference."""
+    state = state_of(belief)
+    if "V" in state.stated:
+        coef = CoefPrior.from_covariance(belief.mu, belief.V)
+    elif state.stated:
+        coef = CoefPrior.from_precision(belief.mu, belief.precision)
+    else:
+        # An earlier posterior is itself the statement; its factor loses no digits.
+        root: Array = state.gaussian.root
+        coef = CoefPrior(state.gaussian.mean, root[root.any(axis=1)], not state.gaussian.n_flat)
+    if state.noise.known_sd is not None:
+        return coef, state.noise.known_sd
+    # The belief's kernel has a factor 1/σ for every coefficient, flat or not.
+    return coef, NoisePrior(belief.alpha + (belief.p - len(coef.root)) / 2, belief.beta)

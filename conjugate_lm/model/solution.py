@@ -1,0 +1,184 @@
+"""What an engine makes of a model. Everything after the engines sees only this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.beliefs.belief import Belief, state_of
+from conjugate_lm.beliefs.posterior import Draws
+from conjugate_lm.beliefs.state import relative_sd
+from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.schema import Rows
+from conjugate_lm.linalg.split import lines_of
+from conjugate_lm.model.answers import (
+    HeldOut,
+    Mode,
+    Point,
+    Replicates,
+    Residuals,
+    Studentized,
+    Whitened,
+)
+from conjugate_lm.model.model import Model
+from conjugate_lm.model.term import GroupedTerm
+
+
+class Predictor(ABC):
+    """Something that predicts rows."""
+
+    @abstractmethod
+    def line(self, rows: Rows) -> Marginals:
+        """Return the distribution of each row's mean."""
+
+    @abstractmethod
+    def predictive(self, rows: Rows) -> Marginals:
+        """Return the distribution of each row's observation."""
+
+    def line_and_predictive(self, rows: Rows) -> tuple[Marginals, Marginals]:
+        """Return both, which can share their work."""
+        return self.line(rows), self.predictive(rows)
+
+
+class BeliefPredictor(Predictor):
+    """The predictions of any proper belief: a prior, a posterior, or one on the way."""
+
+    def __init__(self, belief: Belief) -> None:
+        self.state = state_of(belief)
+
+    def line(self, rows: Rows) -> Marginals:
+        return self.state.linear(rows.matrix)
+
+    def predictive(self, rows: Rows) -> Marginals:
+        return self.state.predictive(rows.matrix, rows.weights)
+
+    def line_and_predictive(self, rows: Rows) -> tuple[Marginals, Marginals]:
+        return self.state.line_and_predictive(rows.matrix, rows.weights)
+
+
+class Solution(Predictor):
+    """A model's posterior, given a design. What one cannot answer raises an InputError.
+
+    `integration_error` is the largest error of a figure in the summary, in sds. `posterior` is
+    what `Fit.posterior` returns.
+    """
+
+    design: Design
+    model: Model
+    posterior: Any
+    integration_error = 0.0
+
+    @property
+    def title(self) -> str:
+        """The model in a few words, for the heading."""
+        return self.model.title
+
+    @property
+    @abstractmethod
+    def log_marginal(self) -> float:
+        """log p(y | X), with the constant 1 for the prior's improper part."""
+
+    @abstractmethod
+    def linear(self, A: Array) -> Marginals:
+        """Return each row of `A` times the coefficients, and then the special terms' effects."""
+
+    @abstractmethod
+    def parameters(self) -> dict[str, Marginals]:
+        """Return the scalar distribution of each hyperparameter, and last of "sigma"."""
+
+    @abstractmethod
+    def sample(self, size: int, rng: np.random.Generator) -> Draws:
+        """Draw the coefficients, σ² and the hyperparameters together."""
+
+    @abstractmethod
+    def held_out(self) -> HeldOut:
+        """Predict each training row from all the others."""
+
+    def replicate(
+        self, size: int, rows: Rows, rng: np.random.Generator, stage: str = "posterior"
+    ) -> Replicates:
+        """Draw data sets from the "posterior", or from a "prior" that is known to be proper."""
+        draws = (self if stage == "posterior" else self.model.prior.belief).sample(size, rng)
+        mean, sd = lines_of(rows.matrix, draws.coef), np.sqrt(draws.sigma2)[:, None]
+        if rows.weights is not None:
+            sd = sd * relative_sd(rows.weights, len(rows.matrix))
+        y = rng.standard_normal(mean.shape)
+        y *= sd
+        y += mean
+        return Replicates(draws, mean, sd, y)
+
+    def replicate_each(self, size: int, rng: np.random.Generator) -> Replicates:
+        """As `replicate` for the training rows, but each is drawn given the others' responses."""
+        return self.replicate(size, self.design, rng)
+
+    def beliefs(self, wanted: str) -> tuple[Belief, Belief]:
+        """Return the prior and the posterior as one belief each, or say why `wanted` fails."""
+        raise InputError(
+            f"{wanted} needs a posterior that is one conjugate belief, but this one "
+            f"({self.title}) is a mixture of many.",
+            "Give it a plain fit from clm.lm.",
+            "Leave it out for this model.",
+        )
+
+    # An average over models answers none of these.
+
+    def studentized(self) -> Studentized:
+        """Return each row's error when it is predicted from the others, over that one's scale."""
+        raise NotImplementedError
+
+    def residuals(self) -> Residuals:
+        """Return the residuals, at the mode of any hyperparameters."""
+        raise NotImplementedError
+
+    def whitened(self) -> Whitened:
+        """Return the joint distribution of the coefficients."""
+        raise NotImplementedError
+
+    def for_rows(self, design: Design) -> "Solution":
+        """Solve the same model for some of the training rows. Its priors stay as they are."""
+        raise NotImplementedError
+
+    # These are for a model with hyperparameters.
+
+    def effects(self, term: GroupedTerm) -> Marginals:
+        """Return a grouping's effects, by level and then by effect."""
+        raise NotImplementedError
+
+    def without_groups(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Draw the training rows' line with no group effects, and each row's variance about it."""
+        raise NotImplementedError
+
+    def mode(self) -> Mode:
+        """Return the conjugate update at the most probable hyperparameters."""
+        raise NotImplementedError
+
+    def points(self, count: int, rng: np.random.Generator) -> Iterator[Point]:
+        """Yield values of all parameters, from the bulk out into the tails, with their density."""
+        raise NotImplementedError
+
+    def finite_moments(self) -> tuple[np.ndarray, float]:
+        """Count which of moments 4 and 8 each row of the summary has; and give the t's df."""
+        raise NotImplementedError
+
+
+class Solved:
+    """A public result that holds a solution."""
+
+    def __init__(self, _solution: Solution) -> None:
+        self._solution, self._design = _solution, _solution.design
+
+
+def solution_of(fit: object) -> Solution:
+    """Return the solution of a fit or an average: the one way in from other modules."""
+    if not isinstance(fit, Solved):
+        raise InputError(f"fit must be a Fit, not {type(fit).__name__}. Make one with clm.lm.")
+    return fit._solution  # noqa: SLF001
+
+
+def design_of(fit: object) -> Design:
+    """Return the rows of a fit or an average."""
+    return solution_of(fit).design

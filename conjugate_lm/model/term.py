@@ -1,0 +1,80 @@
+"""Terms: columns whose effects have a normal prior about zero, set by hyperparameters."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from conjugate_lm.base.inputs import Array
+from conjugate_lm.formula.design import Design
+from conjugate_lm.formula.labels import Labels
+from conjugate_lm.formula.parsed import Special
+from conjugate_lm.formula.schema import Rows
+from conjugate_lm.model.hyperparameters import Part
+
+
+class Term(Part, ABC):
+    """`width` columns and their effects. Subclass `SpecialTerm` or `GroupedTerm`."""
+
+    name: str
+    width: int
+
+    @abstractmethod
+    def columns(self, rows: Rows) -> Array:
+        """Return the columns, of shape (rows, width)."""
+
+    @abstractmethod
+    def root(self, values: Array) -> Array:
+        """Return the lower Cholesky factor of the effects' covariance over σ².
+
+        Its shape is (nodes, width, width). Independent effects of a `SpecialTerm` may give only
+        their sds, of shape (nodes, width).
+        """
+
+
+class SpecialTerm(Term):
+    """A term of the population's line that is written as a call, such as ``s(x, k=20)``.
+
+    `usage` shows how to write it, and `defaults` holds its options. With `has_linear_part`, its
+    argument is an ordinary predictor too. `encoding` gives that argument's columns: a number's
+    own, or an indicator for each level of a factor.
+    """
+
+    usage: str
+    defaults: Mapping[str, Any] = MappingProxyType({})
+    has_linear_part = False
+
+    def __init__(self, call: Special, design: Design) -> None:
+        self.name, self.encoding = call.name, design.schema.encoding([call.argument])
+
+    @abstractmethod
+    def basis(self, argument: Array) -> Array:
+        """Turn the argument's columns into the term's."""
+
+    def columns(self, rows: Rows) -> Array:
+        return self.basis(rows.inputs[self.encoding.name])
+
+
+class GroupedTerm(Term):
+    """A term with an independent set of effects for each of its `labels`.
+
+    So the engine may eliminate them one level at a time. They are reported under the names in
+    `effects`, after `centring`, of shape (width, width), has multiplied them.
+    """
+
+    labels: Labels
+    effects: list[str]
+    centring: Array
+
+    @abstractmethod
+    def as_written(self, rows: Rows) -> Array:
+        """Return the columns of the effects as they are reported, of shape (rows, width)."""
+
+    def columns(self, rows: Rows) -> Array:
+        return self.as_written(rows) @ self.centring
+
+    def codes(self, rows: Rows) -> np.ndarray:
+        """Return each row's level. Unseen ones come after the known ones."""
+        return rows.codes[self.labels.name]

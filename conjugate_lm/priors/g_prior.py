@@ -1,0 +1,93 @@
+"""Zellner's g-prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from conjugate_lm.base import inputs
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.beliefs.kinds import belief_from
+from conjugate_lm.beliefs.noise import KnownNoise, UnknownNoise
+from conjugate_lm.beliefs.state import BeliefState
+from conjugate_lm.beliefs.stats import totals_of
+from conjugate_lm.formula.design import Design
+from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.model.hyperparameters import Part
+from conjugate_lm.model.identification import require_enough_rows
+from conjugate_lm.model.prior import BoundPrior, Prior, Restated
+from conjugate_lm.priors.normal_prior import noise_guess
+from conjugate_lm.priors.reference_prior import flat_belief
+from conjugate_lm.reference.problem import CoefPrior, NoisePrior
+
+
+def g(g: float | None = None, noise: tuple[float, float] | None = None) -> Prior:
+    """Return Zellner's g-prior, which shrinks every slope by g / (1 + g).
+
+    The intercept is flat, and the slopes are N(0, g σ² (XᵀC⁻¹X)⁻¹), where σ²C is the model's
+    covariance of the rows and X is centred by its C⁻¹-weighted means. In a plain fit, C⁻¹ holds
+    the weights. With hyperparameters, C depends on them.
+
+    Parameters
+    ----------
+    g : float, optional
+        The number of rows by default, which makes the prior worth one row.
+    noise : (guess, df), optional
+        A guess at the noise sd, and how many rows it is worth:
+        σ² ~ InvGamma(df/2, df·guess²/2). Without it, σ² has the density 1/σ².
+
+    Returns
+    -------
+    recipe
+    """
+    return GPrior(None if g is None else inputs.positive("g", g), noise_guess(noise))
+
+
+@dataclass(frozen=True)
+class GPrior(Prior):
+    """Zellner's prior."""
+
+    g: float | None
+    noise: tuple[float, float] | None = None
+
+    @property
+    def states_noise(self) -> bool:
+        return self.noise is not None
+
+    @property
+    def variance(self) -> UnknownNoise:
+        """The prior of σ², when that is unknown."""
+        guess, df = self.noise or (0.0, 0.0)
+        return UnknownNoise(df / 2, df * guess**2 / 2)
+
+    def bind(self, design: Design, sigma: float | None, parts: list[Part]) -> BoundPrior:
+        if sigma is not None and self.states_noise:
+            raise InputError(
+                "The noise is stated twice. Keep noise=(guess, df) in priors.g if its sd is "
+                "unknown, or sigma= in lm if it is known."
+            )
+        if not design.predictors.has_intercept:
+            raise InputError(
+                "The g-prior needs an intercept.",
+                "Take '0 +' or '- 1' out of the formula, or use clm.priors.normal.",
+                "Take '0 +' or '- 1' out of the formula, or leave --prior out.",
+            )
+        require_enough_rows(design)
+        g, p = self.g or len(design.y), design.matrix.shape[1]
+        title = f"g-prior, g = {g:g}" + (
+            ", noise = ({:g}, {:g})".format(*self.noise) if self.noise else ""
+        )
+        if parts and p > 1:
+            # Its covariance follows the hyperparameters, so it is no one belief.
+            return BoundPrior(self, title, flat_belief(p, sigma, self.variance), g=g)
+        # Below its first row, the data's factor is that of the centred columns.
+        centred = totals_of(design.stats).factor.matrix[1:, 1:-1]
+        matrix = np.zeros((p + 1, p + 1))
+        matrix[1 : 1 + len(centred), 1:p] = centred / np.sqrt(g)
+        # The flat intercept takes one row's worth from alpha.
+        noise = self.variance.with_rows(-1) if sigma is None else KnownNoise(sigma)
+        return BoundPrior(self, title, belief_from(BeliefState(Factor.unshifted(matrix), noise)))
+
+    def restated(self, design: Design, bound: BoundPrior) -> Restated:
+        guess, df = self.noise or (0.0, 0.0)
+        coef = CoefPrior.zellner(design.X, design.precisions, self.g or len(design.y))
+        return coef, bound.known_sd or NoisePrior(df / 2, df * guess**2 / 2)

@@ -1,0 +1,89 @@
+"""Standardised slopes that share one learnt sd."""
+
+import numpy as np
+import pandas as pd
+
+from conjugate_lm.base.errors import InputError
+from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.beliefs.noise import Noise
+from conjugate_lm.formula.centring import standardising
+from conjugate_lm.formula.design import Design
+from conjugate_lm.model.hyperparameters import Hyperparameter, Part, typical_noise
+from conjugate_lm.model.prior import BoundPrior, Prior, SlopePrior
+from conjugate_lm.priors.reference_prior import ReferencePrior, flat_belief
+
+
+def ridge() -> Prior:
+    """Return a prior under which the standardised slopes share one sd, learnt from the data.
+
+    The intercept is flat, and there may be more columns than rows. The summary gains the row
+    ``sd(slopes)``. Coefficients are reported in the data's units.
+
+    A term such as ``x:z`` or ``I(x**2)`` first loses its regression on the terms below it, and the
+    columns of a factor are made uncorrelated. So no origin and no baseline matters.
+
+    Returns
+    -------
+    recipe
+
+    Examples
+    --------
+    >>> import conjugate_lm as clm
+    >>> fit = clm.lm("stack_loss ~ .", clm.datasets.load("stackloss"), prior=clm.priors.ridge())
+    >>> list(fit.summary().index[-2:])
+    ['sd(slopes)', 'sigma']
+    """
+    return RidgePrior()
+
+
+class RidgePrior(ReferencePrior):
+    """A flat intercept, beside `RidgeSlopes`."""
+
+    def bind(self, design: Design, sigma: float | None, parts: list[Part]) -> BoundPrior:
+        belief = flat_belief(design.matrix.shape[1], sigma)
+        return BoundPrior(self, "ridge prior", belief, slopes=RidgeSlopes(design))
+
+    def flat_columns(self, design: Design) -> np.ndarray:
+        return np.arange(design.matrix.shape[1]) == 0
+
+
+class RidgeSlopes(SlopePrior):
+    """Its z are the standardised slopes."""
+
+    def __init__(self, design: Design) -> None:
+        encoding, X = design.predictors, design.X
+        if not encoding.has_intercept or not X[:, 1:].size:
+            raise InputError(
+                "priors.ridge needs an intercept and at least one slope. Take '0 +' or '- 1' out "
+                "of the formula, or add a predictor."
+            )
+        # Whether an empty cell makes an interaction's column constant depends on the baselines.
+        alone = [term.name for term in encoding.terms if len(term.factors) == 1]
+        columns = [at for name in alone for at in encoding.positions.get(name, [])]
+        if names := [encoding.names[at] for at in columns if not np.ptp(X[:, at])]:
+            raise InputError(f"{listing(names)} cannot be standardised: it is constant. Drop it.")
+        self.basis = standardising(encoding, X)[1:, 1:]
+        # Standardised columns have the mean square of a row of ones.
+        ones = np.ones((1, len(self.basis)))
+        self.hyperparameters = [Hyperparameter.sd("sd(slopes)", ones, typical_noise(design))]
+
+    def precision(self, values: Array) -> Array:
+        return np.repeat(values**-2.0, len(self.basis), axis=1)
+
+    def require_identified(self, design: Design, noise: Noise | None) -> None:
+        """Raise if the slopes can fit every row, so that a repeated one shows a noise of zero."""
+        if noise is None or noise.is_proper:
+            return
+        rows = pd.DataFrame(np.column_stack([design.X, design.y]))
+        repeats = rows.duplicated().to_numpy()
+        distinct = design.X[~repeats]
+        if repeats.any() and len(distinct) <= distinct.shape[1]:
+            standardised = (distinct - distinct[0])[:, 1:] @ self.basis
+            if np.linalg.matrix_rank(standardised) == len(distinct) - 1:
+                raise InputError(
+                    f"The rows labelled {listing(design.frame.index[repeats])} repeat earlier ones "
+                    "exactly. With this many columns only repeats can show the noise, and these "
+                    "say that there is none. Drop the repeats.",
+                    "Or give the noise sd as sigma=.",
+                    "Or give the noise sd with --sigma.",
+                )

@@ -1,0 +1,15 @@
+"""One file for each kind of term."""
+
+from conjugate_lm.formula.design import Design
+from conjugate_lm.model.term import SpecialTerm, Term
+from conjugate_lm.terms.groups import groupings_of
+from conjugate_lm.terms.smooth import Smooth
+
+# The calls that a formula reads as terms.
+SPECIAL_TERMS: dict[str, type[SpecialTerm]] = {"s": Smooth}
+
+
+def terms_of(design: Design) -> list[Term]:
+    """Build the terms that a design's formula asks for, with their default priors."""
+    specials = [SPECIAL_TERMS[call.function](call, design) for call in design.formula.specials]
+    return [*groupings_of(design), *specials]
