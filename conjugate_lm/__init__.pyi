@@ -1,9 +1,9 @@
 from . import datasets as datasets
 from . import linear_models as linear_models
 from . import priors as priors
-from .beliefs.known_variance import NormalKnownVariance as NormalKnownVariance
+from .beliefs.kinds import NormalInverseGamma as NormalInverseGamma
+from .beliefs.kinds import NormalKnownVariance as NormalKnownVariance
 from .beliefs.stats import SufficientStats as SufficientStats
-from .beliefs.unknown_variance import NormalInverseGamma as NormalInverseGamma
 from .checks.cross_check import cross_check as cross_check
 from .checks.subjects import to_pymc as to_pymc
 from .criticism.comparison import bayes_factor as bayes_factor

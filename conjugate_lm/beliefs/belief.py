@@ -8,20 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import blas
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, Seed, read_only
+from conjugate_lm.base import Array, InputError, Seed, inputs
+from conjugate_lm.base.inputs import read_only
 from conjugate_lm.beliefs.noise import Noise
-from conjugate_lm.beliefs.posterior import Draws
-from conjugate_lm.beliefs.state import BeliefState, relative_sd
+from conjugate_lm.beliefs.state import BeliefState, Draws, relative_sd
 from conjugate_lm.beliefs.stats import SufficientStats, totals_of
-from conjugate_lm.distributions import scipy_classes
-from conjugate_lm.distributions.freezing import freeze
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.distributions.scipy_classes import Frozen
-from conjugate_lm.linalg.factor import Factor
-from conjugate_lm.linalg.split import as_matrix
-from conjugate_lm.linalg.triangular import append_rows, triangularise
+from conjugate_lm.distributions import Frozen, Marginals, freeze, scipy_classes
+from conjugate_lm.linalg import Factor, append_rows, as_matrix, triangularise
 
 MAX_JOINT_ROWS = 5000
 _COPIED_VALUES = 1_000_000

@@ -13,8 +13,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError, inputs
 
 # Dask's names for the tasks behind a merge, shuffle or sort of a frame.
 _SHUFFLE = re.compile("(disk|task|simple)shuffle|(shuffle|hash-join)-transfer|broadcastjoin")

@@ -7,13 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing, require_finite
-from conjugate_lm.linalg.factor import Factor
-from conjugate_lm.linalg.rank import find_dependence
-from conjugate_lm.linalg.split import Matrix, SplitMatrix
-from conjugate_lm.linalg.threads import allowed_threads, map_threads
-from conjugate_lm.linalg.triangular import column_norms, log_determinant, solve, triangularise
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.base.inputs import require_finite
+from conjugate_lm.linalg import (
+    Factor,
+    Matrix,
+    SplitMatrix,
+    allowed_threads,
+    column_norms,
+    find_dependence,
+    log_determinant,
+    map_threads,
+    solve,
+    triangularise,
+)
 
 _BLOCK_ROWS, _BLOCK_CELLS = 2048, 250_000
 

@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 from conjugate_lm.beliefs.gaussian import ImproperBeliefError
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.distributions.noise_sd import NoiseSd
+from conjugate_lm.distributions import Marginals, NoiseSd, StudentT
 from conjugate_lm.distributions.scipy_classes import log_gamma_ratio
-from conjugate_lm.distributions.student import StudentT
 
 
 class UnknownNoise(NamedTuple):

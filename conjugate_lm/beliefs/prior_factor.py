@@ -4,10 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, finite_array
-from conjugate_lm.linalg.factor import Factor
-from conjugate_lm.linalg.triangular import triangularise
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.base.inputs import finite_array
+from conjugate_lm.linalg import Factor, triangularise
 
 # Room for a matrix that came out of an inversion.
 _ASYMMETRY = 1e-8

@@ -1,24 +1,46 @@
 """What a belief is made of. Other modules reach it through `belief.state_of`."""
 
 from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base import Array, InputError, Seed, inputs
 from conjugate_lm.beliefs.gaussian import Gaussian
 from conjugate_lm.beliefs.noise import Noise
-from conjugate_lm.beliefs.posterior import Draws
 from conjugate_lm.beliefs.prior_factor import stated_arrays, stated_factor
 from conjugate_lm.beliefs.stats import Totals
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.distributions.student import StudentT, standard_variance
-from conjugate_lm.linalg.factor import Factor
-from conjugate_lm.linalg.split import Matrix, as_matrix, lines_of
-from conjugate_lm.linalg.triangular import triangularise
+from conjugate_lm.distributions import Marginals, StudentT
+from conjugate_lm.distributions.student import standard_variance
+from conjugate_lm.linalg import Factor, Matrix, as_matrix, triangularise
+from conjugate_lm.linalg.split import lines_of
+
+
+class _Pair(NamedTuple):
+    coef: Array
+    sigma2: Array
+
+
+class Draws(_Pair):
+    """Joint draws of the parameters. They unpack as the pair (coef, sigma2).
+
+    Attributes
+    ----------
+    coef : ndarray of shape (size, p)
+    sigma2 : ndarray of shape (size,)
+        The noise variance that each row of `coef` was drawn with.
+    hyperparameters : dict of name to ndarray of shape (size,)
+        Whatever else was drawn with them. A belief has none.
+    """
+
+    hyperparameters: dict[str, Array]
+
+    def __new__(cls, coef: Array, sigma2: Array, others: dict[str, Array] | None = None) -> Self:
+        draws = super().__new__(cls, coef, sigma2)
+        draws.hyperparameters = others or {}
+        return draws
 
 
 class BeliefState:

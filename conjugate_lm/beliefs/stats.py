@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.base import InputError, inputs
+from conjugate_lm.linalg import Factor, as_matrix
 from conjugate_lm.linalg.scan import scan
-from conjugate_lm.linalg.split import as_matrix
 
 
 class Totals(NamedTuple):

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base import Array, InputError, Seed, inputs
 from conjugate_lm.base.presentation import Block, progress_bar
-from conjugate_lm.beliefs.belief import Belief, state_of
+from conjugate_lm.beliefs import Belief, state_of
 from conjugate_lm.checks import integrated, monte_carlo
 from conjugate_lm.checks.identity import Identity, LogJoint, regression_identity
 from conjugate_lm.checks.report import FAILED, INCONCLUSIVE, PASSED, Report, worst

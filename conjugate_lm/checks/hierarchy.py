@@ -6,14 +6,12 @@ them. It works out the centring, the default scales, the g-prior and the splines
 
 from dataclasses import replace
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.encoding import Encoding
-from conjugate_lm.formula.parsed import GroupTerm, Product
+from conjugate_lm.base import InputError, listing
+from conjugate_lm.formula import Design, Encoding, Product
+from conjugate_lm.formula.parsed import GroupTerm
 from conjugate_lm.likelihoods.serial import Serial
 from conjugate_lm.likelihoods.unequal import Unequal
-from conjugate_lm.model.solution import Solution
+from conjugate_lm.model import Solution
 from conjugate_lm.priors.dict_prior import FreeSigma
 from conjugate_lm.priors.ridge_prior import RidgeSlopes
 from conjugate_lm.reference.hierarchical import spline

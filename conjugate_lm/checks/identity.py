@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.belief import Belief, state_of
+from conjugate_lm.base import Array
+from conjugate_lm.beliefs import Belief, state_of
 from conjugate_lm.checks.report import FAILED, INCONCLUSIVE, PASSED
 from conjugate_lm.distributions import scipy_classes
 from conjugate_lm.reference.problem import NoisePrior, Problem

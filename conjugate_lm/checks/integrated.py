@@ -5,14 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.checks import monte_carlo
 from conjugate_lm.checks.identity import TOO_BLURRED, Identity, judge, nudged
 from conjugate_lm.checks.report import FAILED, PASSED
-from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.distributions import Marginals
 from conjugate_lm.fitting import tables
-from conjugate_lm.model.answers import Point
-from conjugate_lm.model.solution import Solution
+from conjugate_lm.model import Point, Solution
 from conjugate_lm.reference.hierarchical.statement import Hierarchy, Parameters
 
 # Looser than for a closed form: the engine squares its columns, and a Jacobian is numerical.

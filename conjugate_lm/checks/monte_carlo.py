@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.belief import Belief, state_of
-from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.base import Array
+from conjugate_lm.beliefs import Belief, state_of
+from conjugate_lm.distributions import Marginals
 from conjugate_lm.fitting import tables
 from conjugate_lm.io import arviz_compat
 

@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.beliefs.belief import Belief
+from conjugate_lm.base import InputError, inputs
+from conjugate_lm.beliefs import Belief
 from conjugate_lm.checks.hierarchy import hierarchy_of
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.fitted import Fitted
+from conjugate_lm.model import Solution, design_of, solution_of
 from conjugate_lm.model.prior import restated_belief
-from conjugate_lm.model.solution import Solution, design_of, solution_of
 from conjugate_lm.reference.hierarchical.statement import Hierarchy
 from conjugate_lm.reference.problem import Problem
 from conjugate_lm.reference.quiet import quietly

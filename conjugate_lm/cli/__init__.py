@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module, metadata
 from pathlib import Path
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 
 
 def _separator(text: str) -> str:

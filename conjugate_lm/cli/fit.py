@@ -1,26 +1,25 @@
 """conjugate-lm fit."""
 
 import json
-import math
 from argparse import Namespace
 from typing import Any
 
 import pandas as pd
 
 from conjugate_lm import priors
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.base.inputs import count, tail_probability
 from conjugate_lm.base.presentation import as_text, printable
 from conjugate_lm.base.writing import write_atomically
 from conjugate_lm.checks.cross_check import CrossCheck, cross_check
-from conjugate_lm.cli import flags, means
+from conjugate_lm.cli import findings
 from conjugate_lm.cli.reading import hints, sheets, workbooks
 from conjugate_lm.effects.estimates import Estimates, blocks
 from conjugate_lm.fitting.fit import Fit, heading
 from conjugate_lm.fitting.lm import lm
-from conjugate_lm.fitting.shrinkage import groupings
-from conjugate_lm.formula.response import chosen_scale, transformed_name
-from conjugate_lm.model.solution import design_of
+from conjugate_lm.formula import chosen_scale, transformed_name
+from conjugate_lm.model import design_of
+from conjugate_lm.model.solution import solution_of
 
 
 def run(options: Namespace) -> int:
@@ -41,12 +40,12 @@ def run(options: Namespace) -> int:
             predictions = fit.predict(
                 new.frame, prob, new_groups=options.new_groups, scale=options.scale
             )
-    by_term = {term: means.of_term(fit, term) for term in options.means or []}
+    by_term = {term: findings.means_of(fit, term) for term in options.means or []}
     estimates = [each for found in by_term.values() for each in found.values()]
 
     if not options.json:
         print(as_text([f"{fit.formula}\n{heading(fit, prob)}", fit.summary(prob)]), flush=True)
-        print("\n" + flags.text(fit), flush=True)
+        print("\n" + findings.flags_text(fit), flush=True)
         for each in estimates:
             print("\n" + as_text(blocks(each, prob)), flush=True)
         if predictions is not None:
@@ -55,7 +54,7 @@ def run(options: Namespace) -> int:
     check = cross_check(fit, rng=seed) if options.check else None
     if options.json:
         document = _document(fit, options, predicted, predictions, by_term, check)
-        print(json.dumps(document, indent=2, default=str))
+        print(json.dumps(document, indent=2))
     elif check is not None:
         print(f"\n{check}")
     if options.report:
@@ -105,27 +104,21 @@ def _document(
     document: dict[str, Any] = {"formula": fit.formula, "prior": options.prior, "prob": prob}
     document |= {"n": fit.n, "n_dropped": fit.n_dropped}
     document["summary"] = fit.summary(prob).to_dict("index")
-    document["diagnostics"] = flags.document(fit)
+    document["diagnostics"] = findings.flags_document(fit)
     document["response"] = design_of(fit).response.names[0]
     document["integration_error"] = fit.integration_error
-    if names := groupings(fit):
+    if names := [term.name for term in solution_of(fit).model.grouped]:
         tables = {name: fit.group_effects(name, prob).reset_index() for name in names}
         document["group_effects"] = {name: tables[name].to_dict("records") for name in names}
     if by_term:
-        document["means"] = {term: means.document(found, prob) for term, found in by_term.items()}
+        document["means"] = {
+            term: findings.means_document(found, prob) for term, found in by_term.items()
+        }
     if predictions is not None:
         document["predicted"] = predicted
         document["predictions"] = predictions.to_dict("records")
     if check is not None:
         fields = "status", "passed", "diagnosis", "identity_error"
         document["check"] = {name: getattr(check, name) for name in fields}
-    return _finite(document)
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    # JSON has no NaN or infinity, so they become null.
+    return json.loads(json.dumps(document, default=str), parse_constant=lambda _: None)

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, listing
 from conjugate_lm.base.presentation import Block, Displayed, NotedTable, format_number
 from conjugate_lm.criticism.leave_one_out import loo
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.formula.response import own_scale
+from conjugate_lm.formula import own_scale
+from conjugate_lm.model import design_of, solution_of
 from conjugate_lm.model.model import PROPER
-from conjugate_lm.model.solution import design_of, solution_of
 
 
 @dataclass(frozen=True, repr=False)

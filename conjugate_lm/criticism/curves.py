@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 
 _MOST_STEPS = 400
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.base.presentation import Block, Displayed
 from conjugate_lm.criticism.adequacy import curvature, serial, spread, tails
-from conjugate_lm.criticism.adequacy.scores import Finding, Scores
-from conjugate_lm.criticism.adequacy.sequence import Sequence, sequence_of
+from conjugate_lm.criticism.adequacy.checked_fit import CheckedFit, Finding
+from conjugate_lm.criticism.adequacy.sequence import RowOrder, sequence_of
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.model.solution import design_of
+from conjugate_lm.model import design_of
 
 _FALSE_ALARM_RATE = 0.05
 
@@ -59,8 +59,8 @@ class Examination(NamedTuple):
     """The diagnostics, with the rows behind them that the pictures need."""
 
     diagnostics: Diagnostics
-    evidence: Scores
-    sequence: Sequence
+    checked: CheckedFit
+    sequence: RowOrder
     findings: dict[str, Finding]
 
 
@@ -94,12 +94,12 @@ def diagnose(fit: Fit, order: Any = None) -> Diagnostics:
 
 def examine(fit: Fit, order: Any) -> Examination:
     """Run the four checks."""
-    sequence, evidence = sequence_of(design_of(require_fit(fit)), order), Scores(fit)
-    findings = _of_two_values(evidence.design.y) or {
-        "curvature": curvature.check(evidence),
-        "spread": spread.check(evidence),
-        "tails": tails.check(evidence),
-        "serial": serial.check(evidence, sequence, as_given=order is None),
+    sequence, checked = sequence_of(design_of(require_fit(fit)), order), CheckedFit(fit)
+    findings = _of_two_values(checked.design.y) or {
+        "curvature": curvature.check(checked),
+        "spread": spread.check(checked),
+        "tails": tails.check(checked),
+        "serial": serial.check(checked, sequence, as_given=order is None),
     }
     p_values = pd.Series({name: each.p_value for name, each in findings.items()})
     # The checks are nearly independent of one another.
@@ -111,7 +111,7 @@ def examine(fit: Fit, order: Any) -> Examination:
         if not each.p_value >= threshold
     }
     diagnostics = Diagnostics(table, not table["flagged"].any(), notes, threshold, sequence.name)
-    return Examination(diagnostics, evidence, sequence, findings)
+    return Examination(diagnostics, checked, sequence, findings)
 
 
 def _of_two_values(y: Array) -> dict[str, Finding] | None:

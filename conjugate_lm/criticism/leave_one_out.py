@@ -9,15 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base.errors import InputError, warn
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import InputError, listing, warn
 from conjugate_lm.base.presentation import Block, Displayed, format_number, progress_bar
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.formula.design import Design
+from conjugate_lm.formula import Design, Product
 from conjugate_lm.formula.labels import Labels
-from conjugate_lm.formula.levels import Levels
-from conjugate_lm.formula.parsed import Product
-from conjugate_lm.model.solution import design_of, solution_of
+from conjugate_lm.model import design_of, solution_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -73,7 +70,7 @@ def loo(fit: Fit, *, by: str | ArrayLike | None = None) -> LeaveOneOut:
     20
     """
     if by is None:
-        elpd, pit, leverage, _ = solution_of(fit).held_out()
+        elpd, pit, leverage, *_ = solution_of(fit).held_out()
         columns = {"elpd": elpd, "pit": pit, "leverage": leverage}
         pointwise, unit = pd.DataFrame(columns, index=design_of(fit).frame.index), "row"
     else:
@@ -105,28 +102,24 @@ def _by_group(fit: Fit, by: str | ArrayLike) -> pd.DataFrame:
     )
 
 
-def _groups(design: Design, by: Any) -> tuple[np.ndarray, Any]:
-    if isinstance(by, str):
-        labels = {
-            group.by.name: design.schema.groupings[group.by.key] for group in design.formula.groups
-        }
-        if by not in (names := dict.fromkeys([*design.formula.columns, *labels])):
-            raise InputError(
-                f"by={by!r} is none of the model's {listing(names)}. For another column, give its "
-                f"values: by=data[{by!r}]."
-            )
-        if by in labels:
-            codes, levels = design.codes[labels[by].name], labels[by].levels
-        else:
-            own, codes = Labels.learn(Product.of_column(by), design.frame, design.context)
-            levels = own.levels
-    else:
+def _groups(design: Design, by: Any) -> tuple[np.ndarray, list[Any]]:
+    """Return each row's group, and the groups' labels."""
+    groupings = {term.name: design.schema.groupings[term.key] for term in design.formula.groupings}
+    if not isinstance(by, str):
         column = design.in_rows_used("by", by)
         if column.isna().any():
             raise InputError(f"by needs a label for each of the {len(design.y):,} rows used.")
-        known = Levels.of(column)
-        present, codes = np.unique(known.codes(column)[0], return_inverse=True)
-        levels = [known.values[at] for at in present]
-    if len(levels) < 2:
+        labels, codes = Labels.learn(Product.of_column("by"), column.to_frame("by"), {})
+    elif by in groupings:
+        labels, codes = groupings[by], design.codes[groupings[by].name]
+    elif by in design.formula.columns:
+        labels, codes = Labels.learn(Product.of_column(by), design.frame, {})
+    else:
+        known = listing(dict.fromkeys([*design.formula.columns, *groupings]))
+        raise InputError(
+            f"by={by!r} is none of the model's {known}. For another column, give its values: "
+            f"by=data[{by!r}]."
+        )
+    if len(labels) < 2:
         raise InputError("by has a single level, so nothing is left to predict it from.")
-    return codes, levels
+    return codes, labels.levels

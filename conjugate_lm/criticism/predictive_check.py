@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, Seed, read_only
+from conjugate_lm.base import Array, InputError, Seed, inputs
+from conjugate_lm.base.inputs import read_only
 from conjugate_lm.base.presentation import Block, Displayed, format_number, progress_bar
 from conjugate_lm.fitting.fitted import Fitted, require_stage
-from conjugate_lm.model.answers import Replicates
-from conjugate_lm.model.solution import design_of, solution_of
+from conjugate_lm.model import Replicates, design_of, solution_of
 
 _BATCH_VALUES = 1_000_000
 _ONLY_OUTLIERS = (

@@ -3,15 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base import Array, InputError, Seed, inputs
 from conjugate_lm.base.presentation import progress_bar
-from conjugate_lm.beliefs.stats import SufficientStats, totals_of
-from conjugate_lm.criticism.adequacy.scores import is_meta_analysis
+from conjugate_lm.beliefs import SufficientStats, totals_of
+from conjugate_lm.criticism.adequacy.checked_fit import is_meta_analysis
 from conjugate_lm.fitting.fitted import Fitted
-from conjugate_lm.formula.design import Design
-from conjugate_lm.model.solution import Solution, design_of, solution_of
+from conjugate_lm.formula import Design
+from conjugate_lm.model import Solution, design_of, solution_of
 
 _DRAWS, _BATCH_VALUES = 4000, 1_000_000
 

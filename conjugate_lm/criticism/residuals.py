@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.model.solution import design_of, solution_of
+from conjugate_lm.model import design_of, solution_of
 
 
 def residuals(fit: Fit) -> pd.DataFrame:
@@ -36,7 +36,7 @@ def residuals(fit: Fit) -> pd.DataFrame:
     """
     design, solution = design_of(require_fit(fit)), solution_of(fit)
     fitted = solution.line(design).mean()
-    df, studentized, leverage, parameters = solution.studentized()
+    _, _, leverage, studentized, df, parameters = solution.held_out()
     with np.errstate(divide="ignore", invalid="ignore"):
         # Cook's distance takes the noise from all rows, this one included.
         squares = studentized**2 if math.isinf(df) else (df + 1) / (df / studentized**2 + 1)

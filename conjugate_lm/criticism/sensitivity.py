@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.fitting.fit import Fit, refit, require_fit
 from conjugate_lm.fitting.lm import AnyPrior
 

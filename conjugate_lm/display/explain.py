@@ -2,14 +2,13 @@
 
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.beliefs.belief import Belief, state_of
+from conjugate_lm.base import InputError, inputs
+from conjugate_lm.beliefs import Belief, state_of
 from conjugate_lm.display import explain_conjugate, explain_mixture
 from conjugate_lm.display.explain_conjugate import Case
 from conjugate_lm.display.typeset import Line, as_latex, as_plain
 from conjugate_lm.fitting.fit import Fit
-from conjugate_lm.model.solution import solution_of
+from conjugate_lm.model import solution_of
 
 
 class Derivation:

@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array, listing
-from conjugate_lm.beliefs.belief import state_of
-from conjugate_lm.beliefs.noise import UnknownNoise
+from conjugate_lm.base import Array, listing
+from conjugate_lm.beliefs import UnknownNoise, state_of
 from conjugate_lm.display.typeset import Line, as_latex
 
 Steps = Iterator[str | Line]
+NORMAL_PRIOR = Line(
+    "b | sigma^2 ~ N(mu_0, sigma^2 inv(P_0))",
+    r"b \mid \sigma^2 \sim N(\mu_0,\ \sigma^2 P_0^{-1})",
+)
 
 
 class Case(NamedTuple):
@@ -72,14 +75,11 @@ def _prior(case: Case) -> Steps:
             r"p(b \mid \sigma^2) \propto \exp(-(b - \mu_0)^\top P_0 (b - \mu_0) / 2\sigma^2)",
         )
     else:
-        yield Line(
-            "b | sigma^2 ~ N(mu_0, sigma^2 inv(P_0))",
-            r"b \mid \sigma^2 \sim N(\mu_0,\ \sigma^2 P_0^{-1})",
-        )
+        yield NORMAL_PRIOR
     yield Line("mu_0", r"\mu_0", state_of(prior).centre)
     yield Line("P_0", "P_0", prior.precision)
     if case.sigma is not None:
-        yield _known_sigma(case)
+        yield known_sigma(case.sigma)
         return
     shift = " + k/2" if flat else ""
     yield Line(
@@ -92,8 +92,9 @@ def _prior(case: Case) -> Steps:
     yield Line("beta_0", r"\beta_0", prior.beta)
 
 
-def _known_sigma(case: Case) -> Line:
-    return Line("sigma (known)", r"\sigma \text{ (known)}", case.sigma)
+def known_sigma(sigma: float) -> Line:
+    """Return the line that states σ."""
+    return Line("sigma (known)", r"\sigma \text{ (known)}", sigma)
 
 
 def _data(case: Case) -> Steps:
@@ -126,7 +127,7 @@ def _least_squares(case: Case) -> Steps:
             "p(b, sigma^2) is proportional to 1/sigma^2", r"p(b, \sigma^2) \propto 1/\sigma^2"
         )
     else:
-        yield _known_sigma(case)
+        yield known_sigma(case.sigma)
     yield from _data(case)
     yield "The prior adds nothing, so the mean is that of least squares"
     yield Line(f"V_n = inv(X'{W}X)", rf"V_n = (X^\top {W}X)^{{-1}}", posterior.V)
@@ -143,7 +144,7 @@ def _least_squares(case: Case) -> Steps:
         r"\sigma^2 \mid y \sim \text{InvGamma}(\text{df}/2, R/2)",
     )
     yield "The coefficients are Student-t, and their scales are the classical standard errors"
-    yield _scales(case)
+    yield scales(state_of(case.posterior).noise.scale, case.posterior.V)
 
 
 def _residuals(case: Case) -> Line:
@@ -185,15 +186,13 @@ def _coefficients(case: Case) -> Steps:
         yield "Averaging over the noise makes the coefficients Student-t"
         yield Line("df = 2 alpha_n", r"\text{df} = 2\alpha_n", noise.df)
         yield Line("s = sqrt(beta_n / alpha_n)", r"s = \sqrt{\beta_n / \alpha_n}", noise.scale)
-    yield _scales(case)
+    yield scales(state_of(case.posterior).noise.scale, case.posterior.V)
 
 
-def _scales(case: Case) -> Line:
-    return Line(
-        "scales = s sqrt(diag V_n)",
-        r"\text{scales} = s \sqrt{\operatorname{diag} V_n}",
-        state_of(case.posterior).noise.scale * np.sqrt(case.posterior.V.diagonal()),
-    )
+def scales(s: float, V: Array) -> Line:
+    """Return the line that gives the coefficients' scales."""
+    latex = r"\text{scales} = s \sqrt{\operatorname{diag} V_n}"
+    return Line("scales = s sqrt(diag V_n)", latex, s * np.sqrt(V.diagonal()))
 
 
 def _prediction(case: Case) -> Steps:

@@ -1,21 +1,16 @@
 """The steps of `explain` for a model with hyperparameters."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import listing
+from conjugate_lm.display.explain_conjugate import NORMAL_PRIOR, Steps, known_sigma, scales
 from conjugate_lm.display.typeset import Line, as_latex
-from conjugate_lm.formula.design import Design
-from conjugate_lm.model.answers import Mode
+from conjugate_lm.formula import Design
+from conjugate_lm.model import BoundPrior, Mode, Model, Solution
 from conjugate_lm.model.hyperparameters import described
-from conjugate_lm.model.model import Model
-from conjugate_lm.model.prior import BoundPrior
-from conjugate_lm.model.solution import Solution
-
-Steps = Iterator[str | Line]
 
 
 def steps(solution: Solution) -> list[str | Line]:
@@ -69,10 +64,7 @@ def _hyperparameters(model: Model) -> Steps:
 def _prior(prior: BoundPrior, names: list[str]) -> Steps:
     noise = prior.noise
     yield "The prior of the rest (zero precision is flat)"
-    yield Line(
-        "b | sigma^2 ~ N(mu_0, sigma^2 inv(P_0))",
-        r"b \mid \sigma^2 \sim N(\mu_0,\ \sigma^2 P_0^{-1})",
-    )
+    yield NORMAL_PRIOR
     yield Line("mu_0", r"\mu_0", prior.gaussian.mean)
     if prior.slopes:
         yield _text("P_0 = diag(0, R'R (sigma / sd(slopes))^2), where R standardises the slopes")
@@ -87,7 +79,7 @@ def _prior(prior: BoundPrior, names: list[str]) -> Steps:
     else:
         yield Line("P_0", "P_0", prior.root.T @ prior.root)
     if noise.known_sd:
-        yield Line("sigma (known)", r"\sigma \text{ (known)}", noise.known_sd)
+        yield known_sigma(noise.known_sd)
     elif not prior.sigma:
         yield Line(
             "p(sigma^2) is in proportion to sigma^(-2a - 2) exp(-c / sigma^2)",
@@ -120,11 +112,7 @@ def _update_at_mode(model: Model, mode: Mode) -> Steps:
         )
         yield _text("df = 2a + n - flat directions", mode.df)
         yield Line("s = sqrt((2c + Q) / df)", r"s = \sqrt{(2c + Q) / \text{df}}", mode.scale)
-    yield Line(
-        "scales = s sqrt(diag V_n)",
-        r"\text{scales} = s \sqrt{\operatorname{diag} V_n}",
-        mode.scale * np.sqrt(mode.V.diagonal()),
-    )
+    yield scales(mode.scale, mode.V)
 
 
 def _mixture(solution: Solution, mode: Mode) -> Steps:

@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.base.presentation import as_html
 from conjugate_lm.checks.cross_check import CrossCheck
 from conjugate_lm.criticism.diagnostics import diagnose
@@ -22,9 +22,9 @@ from conjugate_lm.display.explain import explain
 from conjugate_lm.effects.estimates import Estimates, blocks
 from conjugate_lm.fitting.fit import Fit, heading
 from conjugate_lm.fitting.profiles import horizontal
-from conjugate_lm.fitting.shrinkage import groupings
-from conjugate_lm.formula.response import chosen_scale
-from conjugate_lm.model.solution import design_of
+from conjugate_lm.formula import chosen_scale
+from conjugate_lm.model import design_of
+from conjugate_lm.model.solution import solution_of
 
 _MOST_PANELS, _MOST_PREDICTORS, _MOST_GROUPS = 12, 4, 4
 _MOST_GROUP_PANELS = 24
@@ -84,7 +84,7 @@ def _sections(
         yield as_html(blocks(each, prob))
         if len(each.summary()) <= _MOST_ESTIMATES:
             yield _image(plot.estimates(each, prob=prob), each.title)
-    for name in groupings(fit):
+    for name in [term.name for term in solution_of(fit).model.grouped]:
         yield f"<h2>Effects by {html.escape(name)}</h2>"
         yield as_html(["The less a level's own rows say, the more it is pulled towards zero."])
         yield _image(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import integrate
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 
 # Each tail is integrated outwards, in pieces between these shares of its probability.
 _EDGES = [1, 0.5, 0.2, 1e-2, 1e-4, *10.0 ** -np.arange(8, 101, 4)]

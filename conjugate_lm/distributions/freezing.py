@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.distributions import scipy_classes
 from conjugate_lm.distributions.marginals import Marginals
 from conjugate_lm.distributions.scipy_classes import Frozen, Univariate
@@ -37,6 +37,8 @@ class FrozenMarginals(Univariate):
     def __init__(self, marginals: Marginals, of: str | None = None) -> None:
         self._marginals = self.source = marginals
         self.of = of
+        for name in "mean", "std", "pdf", "logpdf", "cdf", "sf", "ppf", "isf":
+            setattr(self, name, getattr(marginals, name))
 
     @cached_property
     def kwds(self) -> dict[str, Any]:
@@ -51,12 +53,6 @@ class FrozenMarginals(Univariate):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FrozenMarginals, (self._marginals, self.of)
-
-    def mean(self) -> Any:
-        return self._marginals.mean()
-
-    def std(self) -> Any:
-        return self._marginals.std()
 
     def var(self) -> Any:
         return self.std() ** 2
@@ -73,18 +69,6 @@ class FrozenMarginals(Univariate):
     def support(self) -> tuple[Any, Any]:
         return self.ppf(0.0), self.isf(0.0)
 
-    def pdf(self, x: ArrayLike) -> Any:
-        return self._marginals.pdf(x)
-
-    def logpdf(self, x: ArrayLike) -> Any:
-        return self._marginals.logpdf(x)
-
-    def cdf(self, x: ArrayLike) -> Any:
-        return self._marginals.cdf(x)
-
-    def sf(self, x: ArrayLike) -> Any:
-        return self._marginals.sf(x)
-
     def logcdf(self, x: ArrayLike) -> Any:
         with np.errstate(divide="ignore"):
             return np.log(self.cdf(x))
@@ -92,12 +76,6 @@ class FrozenMarginals(Univariate):
     def logsf(self, x: ArrayLike) -> Any:
         with np.errstate(divide="ignore"):
             return np.log(self.sf(x))
-
-    def ppf(self, q: ArrayLike) -> Any:
-        return self._marginals.ppf(q)
-
-    def isf(self, q: ArrayLike) -> Any:
-        return self._marginals.isf(q)
 
     def interval(self, confidence: Any = None) -> tuple[Any, Any]:
         if confidence is None or np.any(np.abs(np.asarray(confidence) - 0.5) > 0.5):

@@ -7,8 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 
 Size = int | tuple[int, ...] | None
 # Takes a number of draws and a generator, and draws all rows together: shape (draws, rows).

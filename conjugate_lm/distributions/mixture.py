@@ -10,16 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.distributions.marginals import Joint, Marginals, Size, joint_draws
 from conjugate_lm.distributions.mixture_quantiles import lower_quantiles, standardised
 from conjugate_lm.distributions.scipy_classes import log_density
-from conjugate_lm.distributions.student import (
-    StudentT,
-    standard_cdf,
-    standard_draws,
-    standard_variance,
-)
+from conjugate_lm.distributions.student import StudentT, standard_cdf, standard_variance
 
 Components = Callable[[np.ndarray], tuple[Array, Array]]
 # No working array has many more entries than this.
@@ -41,7 +36,7 @@ class StudentMixture(Marginals):
         large for one block keeps it, and can be pickled only if it can.
     rows : int
     joint : callable, optional
-        Draws all rows together. Without it they are independent, given a shared component.
+        Draws all rows together, for `rvs`.
     variance_diverges : bool ndarray of shape (rows,), optional
         Rows where the integral that this finite mixture stands for has no variance. There `std` is
         infinite, and `mean` stays the weighted centre.
@@ -64,7 +59,7 @@ class StudentMixture(Marginals):
         progress: Callable[[int], Any] | None = None,
     ) -> None:
         self.weights, self.df, self.rows = np.asarray(weights) / np.sum(weights), df, rows
-        self._joint = joint or self._given_a_component
+        self._joint = joint
         self._step = max(1, _BLOCK_CELLS // len(self.weights))
         if 0 < rows <= self._step:
             components = partial(_rows_of, *components(np.arange(rows)))
@@ -148,14 +143,8 @@ class StudentMixture(Marginals):
         return side * x
 
     def rvs(self, size: Size = None, random_state: Any = None) -> Array:
+        assert self._joint is not None
         return joint_draws(self._joint, self.rows, size, random_state)
-
-    def _given_a_component(self, count: int, rng: np.random.Generator) -> Array:
-        chosen = rng.choice(len(self.weights), count, p=self.weights)
-        draws = standard_draws(self.df, (count, self.rows), rng)
-        for at, loc, scale in self._blocks():
-            draws[:, at] = loc.T[chosen] + scale.T[chosen] * draws[:, at]
-        return draws
 
     def _blocks(self) -> Iterator[tuple[np.ndarray, Array, Array]]:
         for first in range(0, self.rows, self._step):

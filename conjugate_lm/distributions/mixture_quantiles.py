@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.distributions.scipy_classes import log_density
 from conjugate_lm.distributions.student import standard_cdf, standard_ppf, standard_variance
 

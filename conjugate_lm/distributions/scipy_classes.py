@@ -17,10 +17,9 @@ from scipy.linalg import solve_triangular
 from scipy.stats._distn_infrastructure import rv_continuous_frozen
 from scipy.stats._multivariate import multivariate_normal_frozen, multivariate_t_frozen
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 from conjugate_lm.distributions import expectation
-from conjugate_lm.linalg.triangular import log_determinant, triangularise
+from conjugate_lm.linalg import log_determinant, triangularise
 
 # scipy exports no type for its frozen distributions.
 Frozen = Any

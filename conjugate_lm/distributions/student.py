@@ -28,11 +28,6 @@ def standard_variance(df: float) -> float:
     return 1 / (1 - 2 / df) if df > 2 else math.inf
 
 
-def standard_draws(df: float, shape: Any, rng: np.random.Generator) -> Any:
-    """Draw from a standard Student-t."""
-    return rng.standard_normal(shape) if math.isinf(df) else rng.standard_t(df, shape)
-
-
 class StudentT(Marginals):
     """Student-t's with one `df`, and a `loc` and a `scale` of the same shape.
 
@@ -72,7 +67,10 @@ class StudentT(Marginals):
         if self.joint:
             return joint_draws(self.joint, len(self.loc), size, random_state)
         shape = np.shape(self.loc) if size is None else size
-        draws = standard_draws(self.df, shape, np.random.default_rng(random_state))
+        rng = np.random.default_rng(random_state)
+        draws = (
+            rng.standard_normal(shape) if math.isinf(self.df) else rng.standard_t(self.df, shape)
+        )
         return self.loc + self.scale * draws
 
     def _standardised(self, x: ArrayLike) -> Any:

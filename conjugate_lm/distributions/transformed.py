@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import integrate, stats
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.distributions.marginals import Marginals, Size
 from conjugate_lm.distributions.student import StudentT, standard_ppf
 from conjugate_lm.distributions.views import as_student

@@ -1,5 +1,6 @@
 """The same `Marginals` in another shape: as a scalar, or with gaps between its rows."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -30,85 +31,74 @@ def with_gaps(marginals: Marginals, present: np.ndarray) -> Marginals:
     if present.all():
         return marginals
     if plain := as_student(marginals):
-        loc, scale = _spread(plain.loc, present), _spread(plain.scale, present)
+        loc, scale = scattered(plain.loc, present), scattered(plain.scale, present)
         return StudentT(plain.df, loc, scale, partial(_draws_with_gaps, plain, present))
     return _WithGaps(marginals, present)
 
 
-def _spread(values: Any, present: np.ndarray) -> Any:
+def scattered(values: Any, present: np.ndarray) -> Any:
+    """Spread values along the last axis over the places marked `present`, with NaN between."""
     spread = np.full((*np.shape(values)[:-1], len(present)), np.nan)
     spread[..., present] = values
     return spread
 
 
 def _draws_with_gaps(rows: Marginals, present: np.ndarray, count: int, rng: Any) -> Any:
-    return _spread(rows.rvs((count, int(present.sum())), rng), present)
+    return scattered(rows.rvs((count, int(present.sum())), rng), present)
 
 
-class _Single(Marginals):
-    def __init__(self, row: Marginals, shift: float) -> None:
-        self._row, self._shift = row, shift
+class _View(Marginals):
+    """Some `rows` plus a constant, in another shape."""
+
+    def __init__(self, rows: Marginals, shift: float = 0.0) -> None:
+        self._rows, self._shift = rows, shift
+
+    @abstractmethod
+    def _call(self, method: Callable[..., Any], *values: ArrayLike) -> Any:
+        """Give a method of the rows any values in their shape, and its result in this one."""
 
     def mean(self) -> Any:
-        return self._row.mean()[0] + self._shift
+        return self._call(self._rows.mean) + self._shift
 
     def std(self) -> Any:
-        return self._row.std()[0]
+        return self._call(self._rows.std)
 
     def logpdf(self, x: ArrayLike) -> Any:
-        return self._call(self._row.logpdf, np.subtract(x, self._shift))
+        return self._call(self._rows.logpdf, np.subtract(x, self._shift))
 
     def cdf(self, x: ArrayLike) -> Any:
-        return self._call(self._row.cdf, np.subtract(x, self._shift))
+        return self._call(self._rows.cdf, np.subtract(x, self._shift))
 
     def sf(self, x: ArrayLike) -> Any:
-        return self._call(self._row.sf, np.subtract(x, self._shift))
+        return self._call(self._rows.sf, np.subtract(x, self._shift))
 
     def ppf(self, q: ArrayLike) -> Any:
-        return self._call(self._row.ppf, q) + self._shift
+        return self._call(self._rows.ppf, q) + self._shift
 
     def isf(self, q: ArrayLike) -> Any:
-        return self._call(self._row.isf, q) + self._shift
+        return self._call(self._rows.isf, q) + self._shift
+
+
+class _Single(_View):
+    def _call(self, method: Callable[..., Any], *values: ArrayLike) -> Any:
+        return method(*(np.asarray(each)[..., None] for each in values))[..., 0][()]
 
     def rvs(self, size: Size = None, random_state: Any = None) -> Any:
         shape = () if size is None else np.broadcast_shapes(size)
-        return self._row.rvs((*shape, 1), random_state)[..., 0] + self._shift
-
-    def _call(self, method: Callable[[Any], Any], values: ArrayLike) -> Any:
-        return method(np.asarray(values)[..., None])[..., 0][()]
+        return self._rows.rvs((*shape, 1), random_state)[..., 0] + self._shift
 
 
-class _WithGaps(Marginals):
+class _WithGaps(_View):
     def __init__(self, rows: Marginals, present: np.ndarray) -> None:
-        self._rows, self._present = rows, present
+        super().__init__(rows)
+        self._present = present
 
-    def mean(self) -> Any:
-        return _spread(self._rows.mean(), self._present)
-
-    def std(self) -> Any:
-        return _spread(self._rows.std(), self._present)
-
-    def logpdf(self, x: ArrayLike) -> Any:
-        return self._call(self._rows.logpdf, x)
-
-    def cdf(self, x: ArrayLike) -> Any:
-        return self._call(self._rows.cdf, x)
-
-    def sf(self, x: ArrayLike) -> Any:
-        return self._call(self._rows.sf, x)
-
-    def ppf(self, q: ArrayLike) -> Any:
-        return self._call(self._rows.ppf, q)
-
-    def isf(self, q: ArrayLike) -> Any:
-        return self._call(self._rows.isf, q)
+    def _call(self, method: Callable[..., Any], *values: ArrayLike) -> Any:
+        *arrays, present = np.broadcast_arrays(*values, self._present)
+        if not present.any():
+            return np.full(present.shape, np.nan)
+        return scattered(method(*(each[..., self._present] for each in arrays)), self._present)
 
     def rvs(self, size: Size = None, random_state: Any = None) -> Any:
         joint = partial(_draws_with_gaps, self._rows, self._present)
         return joint_draws(joint, len(self._present), size, random_state)
-
-    def _call(self, method: Callable[[Any], Any], values: ArrayLike) -> Any:
-        values = np.broadcast_arrays(values, self._present)[0]
-        if not self._present.any():
-            return np.full(values.shape, np.nan)
-        return _spread(method(values[..., self._present]), self._present)

@@ -6,18 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, stats
 
-from conjugate_lm.base.errors import InputError, warn
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError, warn
 from conjugate_lm.effects.contour import outside_contour
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.parsed import Product
-from conjugate_lm.linalg.rank import find_dependence
-from conjugate_lm.linalg.triangular import triangularise
-from conjugate_lm.model.answers import Whitened
+from conjugate_lm.formula import Design, Product
+from conjugate_lm.linalg import find_dependence, triangularise
+from conjugate_lm.model import SpecialTerm, Whitened, design_of, solution_of
 from conjugate_lm.model.identification import regular_root
-from conjugate_lm.model.solution import design_of, solution_of
-from conjugate_lm.model.term import SpecialTerm
 
 _COMPARE = "Compare fits with and without the term, using clm.compare."
 

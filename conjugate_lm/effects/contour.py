@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.distributions.scipy_classes import log_density
 from conjugate_lm.linalg.triangular import inverse_roots
 

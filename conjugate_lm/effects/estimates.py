@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 from conjugate_lm.base.presentation import Block, Displayed
-from conjugate_lm.distributions.freezing import freeze
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.distributions.scipy_classes import Frozen
+from conjugate_lm.distributions import Frozen, Marginals, freeze
 from conjugate_lm.fitting import tables
-from conjugate_lm.formula.grid import MAX_CELLS, label
-from conjugate_lm.model.solution import Solution
+from conjugate_lm.formula import label
+from conjugate_lm.formula.grid import MAX_CELLS
+from conjugate_lm.model import Solution
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -8,18 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 from conjugate_lm.effects.derivative import derivative
-from conjugate_lm.effects.estimability import estimable
 from conjugate_lm.effects.estimates import Estimates
 from conjugate_lm.fitting.fitted import Fitted
-from conjugate_lm.formula.contrasts import find_name
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.encoding import Encoding
+from conjugate_lm.formula import Design, Encoding, find_name
+from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.formula.grid import Grid, require_variable, stated_values
-from conjugate_lm.model.solution import design_of, solution_of
-from conjugate_lm.model.term import SpecialTerm
+from conjugate_lm.model import SpecialTerm, design_of, solution_of
 
 Names = str | Sequence[str] | None
 
@@ -81,7 +77,7 @@ def means(
     if not compared:
         raise InputError(f"variable is {variable!r}. Name a predictor.")
     grid = Grid(design, [*compared, *_variables(design, by)], at, average)
-    line = estimable(fit, grid, grid.X, "the mean")
+    line = _estimable(fit, grid, grid.X, "the mean")
     rows = np.hstack([line, *(grid.average(each.term.columns, each) for each in _specials(fit))])
     title = f"Mean of {design.response.names[0]}"
     return Estimates(title, _note(grid), False, solution_of(fit), rows, grid.cells, len(compared))
@@ -125,7 +121,7 @@ def slopes(
     grid = Grid(design, shown, stated, "observed")
     terms = [_Columns(design, side.part([term])) for term in side.terms]
     line = np.hstack([_slope(grid, each, variable) for each in terms])
-    line = estimable(fit, grid, line, f"the slope along {variable}")
+    line = _estimable(fit, grid, line, f"the slope along {variable}")
     rows = np.hstack([line, *(_slope(grid, each, variable) for each in _specials(fit))])
     title = f"Slope of {design.response.names[0]} along {variable}"
     cells = grid.cells if shown else pd.DataFrame({"slope": [variable]})
@@ -178,3 +174,22 @@ def _slope(grid: Grid, columns: _Columns, x: str) -> Array:
 def _note(grid: Grid) -> str:
     population = "For the population: group effects are at zero." * bool(grid.design.formula.groups)
     return f"{grid.sentence} {population}".strip()
+
+
+def _estimable(fit: Fitted, grid: Grid, rows: Array, wanted: str) -> Array:
+    """Return each cell's row in the fit's own columns, if it is a combination of the data's."""
+    whole = grid.design.whole
+    if not solution_of(fit).model.prior.from_earlier_rows and (judged := _judged_columns(whole)):
+        grid.determined(rows, wanted, Aliasing.of(whole.root, np.array(judged)))
+    return grid.determined(rows, wanted)
+
+
+def _judged_columns(design: Design) -> list[int]:
+    """With more columns than rows the prior is meant to help, so only the factors are judged."""
+    side, (rows, p) = design.predictors, design.matrix.shape
+    return [
+        column
+        for term in side.terms
+        if rows >= p or all(side.variables[f.name].levels is not None for f in term.factors)
+        for column in side.positions.get(term.name, [])
+    ]

@@ -8,24 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError, inputs
 from conjugate_lm.base.presentation import Block
-from conjugate_lm.beliefs.belief import state_of
-from conjugate_lm.beliefs.unknown_variance import NormalInverseGamma
+from conjugate_lm.beliefs import NormalInverseGamma, state_of
 from conjugate_lm.engines.average import g_mixtures
 from conjugate_lm.engines.average.model_space import ModelSpace
 from conjugate_lm.engines.average.solution import AverageSolution
 from conjugate_lm.fitting.fitted import Fitted
-from conjugate_lm.formula.columns import as_frame
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.parsed import Product
-from conjugate_lm.formula.syntax import parse
-from conjugate_lm.formula.weights import Weights
-from conjugate_lm.linalg.rank import RANK_TOLERANCE
-from conjugate_lm.model.likelihood import Likelihood
-from conjugate_lm.model.model import Model
-from conjugate_lm.model.prior import Prior
+from conjugate_lm.formula import Design, Product, Weights, as_frame, parse
+from conjugate_lm.linalg import RANK_TOLERANCE
+from conjugate_lm.model import Likelihood, Model, Prior
+from conjugate_lm.model.identification import require_determined
 from conjugate_lm.priors.g_prior import GPrior
 from conjugate_lm.terms import SPECIAL_TERMS
 
@@ -201,7 +194,7 @@ def _require_averageable(design: Design, mixes_g: bool) -> None:
     if not design.predictors.has_intercept:
         raise InputError("average needs an intercept. Take '0 +' or '- 1' out of the formula.")
     full = state_of(NormalInverseGamma.reference(p).absorb(design.stats)).gaussian
-    design.require_determined(full.free, "shrink all of them with lm and a proper prior")
+    require_determined(design, full.free, "shrink all of them with lm and a proper prior")
     if n <= max(p, 3):
         raise InputError(f"average needs more than {max(p, 3)} rows here, but has {n}. Add rows.")
     rounding = RANK_TOLERANCE**2 * (design.precisions @ design.y**2)

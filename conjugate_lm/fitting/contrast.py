@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from conjugate_lm.base.presentation import Block, Displayed
-from conjugate_lm.distributions.freezing import FrozenMarginals, freeze
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.distributions.scipy_classes import Frozen, Univariate
+from conjugate_lm.distributions import Frozen, Marginals, freeze
+from conjugate_lm.distributions.freezing import FrozenMarginals
+from conjugate_lm.distributions.scipy_classes import Univariate
 from conjugate_lm.fitting import tables
 
 

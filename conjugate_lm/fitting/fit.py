@@ -5,22 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing, read_only
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.base.inputs import read_only
 from conjugate_lm.base.presentation import Block
-from conjugate_lm.distributions.freezing import freeze
-from conjugate_lm.distributions.scipy_classes import Frozen
-from conjugate_lm.distributions.views import single
+from conjugate_lm.distributions import Frozen, freeze, single
 from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.contrast import printed
 from conjugate_lm.fitting.fitted import Fitted, require_proper_prior
 from conjugate_lm.fitting.specification import Specification, as_prior, require_same_terms
-from conjugate_lm.formula.columns import as_frame
-from conjugate_lm.formula.contrasts import find_name, parse_contrast
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.response import transformed_name
-from conjugate_lm.formula.weights import Weights
-from conjugate_lm.model.solution import design_of, solution_of
+from conjugate_lm.formula import Design, Weights, as_frame, find_name, transformed_name
+from conjugate_lm.formula.contrasts import parse_contrast
+from conjugate_lm.model import design_of, solution_of
 
 
 class Fit(Fitted):

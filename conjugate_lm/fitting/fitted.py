@@ -5,23 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base import Array, InputError, Seed, inputs
 from conjugate_lm.base.presentation import Displayed, NotedTable
-from conjugate_lm.distributions.freezing import freeze
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.distributions.scipy_classes import Frozen
+from conjugate_lm.distributions import Frozen, Marginals, freeze
 from conjugate_lm.distributions.transformed import BackTransformed
-from conjugate_lm.distributions.views import with_gaps
+from conjugate_lm.distributions.views import scattered, with_gaps
 from conjugate_lm.fitting import tables
-from conjugate_lm.formula.response import chosen_scale, own_scale, transformed_name
-from conjugate_lm.formula.schema import Rows
-from conjugate_lm.formula.weights import Weights
-from conjugate_lm.model.answers import Replicates
+from conjugate_lm.formula import Rows, Weights, chosen_scale, own_scale, transformed_name
+from conjugate_lm.model import Replicates, Solution
 from conjugate_lm.model.model import PROPER
 from conjugate_lm.model.prior import PROPER_PRIOR
-from conjugate_lm.model.solution import Solution, Solved
+from conjugate_lm.model.solution import Solved
 
 MAX_SIMULATED_VALUES = 500_000_000
 
@@ -93,8 +87,7 @@ class Fitted(Solved, Displayed):
         ----------
         new : DataFrame of m rows, optional
         new_groups : bool, default False
-            Allow levels of a grouping that the fit never saw, or no column for it. Their effects
-            come from the population of groups.
+            As in `predictive`.
 
         Returns
         -------
@@ -127,13 +120,8 @@ class Fitted(Solved, Displayed):
         new : DataFrame of m rows, optional
         prob : float, default 0.95
             Probability of the equal-tailed intervals.
-        weights : str, float or array_like of shape (m,), optional
+        weights, new_groups, scale
             As in `predictive`.
-        new_groups : bool, default False
-            Allow levels of a grouping that the fit never saw, or no column for it. Their effects
-            come from the population of groups.
-        scale : {"model", "response"}, default "model"
-            "response" undoes a log, log2, log10, log1p or sqrt in the formula's response.
 
         Returns
         -------
@@ -144,9 +132,10 @@ class Fitted(Solved, Displayed):
         """
         rows, solution = self._design.new_rows(new, weights, new_groups=new_groups), self._solution
         chosen, on_model = chosen_scale(self._design, scale), scale == "model"
-        describe, centre = (tables.intervals, "mean") if on_model else (tables.quantiles, "median")
-        ends = chosen.of(describe(*solution.line_and_predictive(rows), prob))
-        table = tables.predictions(rows.with_gaps(ends), rows.index, centre)
+        ends = chosen.of(tables.intervals(*solution.line_and_predictive(rows), prob, not on_model))
+        centre = "mean" if on_model else "median"
+        columns = [centre, f"{centre}_lower", f"{centre}_upper", "lower", "upper"]
+        table = pd.DataFrame(scattered(ends, rows.complete).T, rows.index, columns)
         if not transformed_name(self._design):
             return table
         note = f"Predictions of {chosen.name}."
@@ -170,11 +159,8 @@ class Fitted(Solved, Displayed):
         draws : int
         new : DataFrame of m rows, optional
         rng : int or numpy.random.Generator, optional
-        weights : str, float or array_like of shape (m,), optional
+        weights, new_groups
             As in `predictive`.
-        new_groups : bool, default False
-            Allow levels of a grouping that the fit never saw, or no column for it. Their effects
-            come from the population of groups.
 
         Returns
         -------
@@ -183,7 +169,7 @@ class Fitted(Solved, Displayed):
         """
         rows = self._design.new_rows(new, weights, new_groups=new_groups)
         drawn = replicate(self._solution, draws, rows, rng)
-        y = drawn.y if rows.complete.all() else rows.with_gaps(drawn.y)
+        y = drawn.y if rows.complete.all() else scattered(drawn.y, rows.complete)
         return Simulation(drawn.draws.coef, drawn.draws.sigma2, y)
 
 

@@ -3,17 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.beliefs.belief import Belief
+from conjugate_lm.base import InputError, inputs
+from conjugate_lm.beliefs import Belief
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.specification import Specification, as_prior, require_same_terms
-from conjugate_lm.formula.columns import as_frame
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.syntax import parse
-from conjugate_lm.formula.weights import Weights
-from conjugate_lm.model.likelihood import Errors
-from conjugate_lm.model.prior import Prior
+from conjugate_lm.formula import Design, Weights, as_frame, parse
+from conjugate_lm.model import Errors, Prior
 from conjugate_lm.terms import SPECIAL_TERMS
 
 AnyPrior = Prior | Belief | Fit | Mapping[str, Any] | None

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, choice, listing
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.base.inputs import choice
 from conjugate_lm.fitting import tables
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.grid import MAX_CELLS, Grid, label, stated_values, typical_values
+from conjugate_lm.formula import Design, Rows, label
+from conjugate_lm.formula.grid import MAX_CELLS, Grid, stated_values, typical_values
 from conjugate_lm.formula.parsed import columns_read, factors_of
-from conjugate_lm.formula.schema import Rows
-from conjugate_lm.model.solution import Predictor, Solution
+from conjugate_lm.model import Solution
 
 MOST_CURVES = 60
 _POINTS = 150
@@ -40,7 +39,7 @@ class Profile:
         at: Mapping[str, Any] | None = None,
     ) -> None:
         self.design = design = solution.design
-        self._model, self._formula = solution.model, design.formula
+        self._solution, self._formula = solution, design.formula
         self._at = stated_values(design, at, self._formula.covariates)
         self.x = x = horizontal(design, x)
         several = [name for name, values in self._at.items() if len(values) > 1 and name != x]
@@ -88,27 +87,26 @@ class Profile:
         return list(dict.fromkeys(by.name for by in groupings if new & set(columns_read([by]))))
 
     def bands(
-        self, predictor: Predictor, curve: Curve, prob: float, median: bool = False
+        self, solution: Solution, curve: Curve, prob: float, median: bool = False
     ) -> tuple[Array, Array]:
-        """Return positions on the axis, and `tables.intervals` or `tables.quantiles` at them."""
+        """Return positions on the axis, and `tables.intervals` at them."""
         along = self._along(curve, self._points)
         at = self._positions(along)
         new = self._rows(curve, along, self._typical_weights(curve, at))
-        describe = tables.quantiles if median else tables.intervals
-        return at, describe(*predictor.line_and_predictive(new), prob)
+        return at, tables.intervals(*solution.line_and_predictive(new), prob, median)
 
-    def adjusted(self, predictor: Predictor) -> Array:
+    def adjusted(self) -> Array:
         """Return y as the fit says it would be on its curve. Each row stays in its own groups."""
         design, y = self.design, self.design.y.copy()
         if not self.moves_points:
             return y
-        y -= predictor.line(design).mean()
+        y -= self._solution.line(design).mean()
         for curve in self.curves:
             for first in range(0, len(curve.rows), MAX_CELLS):
                 rows = curve.rows[first : first + MAX_CELLS]
                 groups = {name: design.frame[name].array[rows] for name in self._new_groups()}
                 new = self._rows(curve, self.design.column(self.x).iloc[rows], None, groups)
-                y[rows] += predictor.line(new).mean()
+                y[rows] += self._solution.line(new).mean()
         return y
 
     def weights_by_position(self) -> pd.Series | None:
@@ -150,7 +148,7 @@ class Profile:
     @property
     def _points(self) -> int:
         """A mixture's quantiles cost a sum over its nodes, so it gets only what the eye needs."""
-        if not self._model.hyperparameters:
+        if not self._solution.model.hyperparameters:
             return _POINTS
         curved = [factor for factor in self._formula.factors if not factor.plain]
         curved += factors_of(special.argument for special in self._formula.specials)
@@ -172,8 +170,7 @@ class Profile:
 
     def _new_groups(self) -> list[str]:
         """Return the groupings' columns that are given no level here."""
-        given = [*self._held, self.by, *[self.x] * self.is_discrete]
-        given += [*self._formula.effect_columns, *columns_read(self._formula.spread)]
+        given = [*self._held, self.by, *[self.x] * self.is_discrete, *self._formula.held_columns]
         return [name for name in self._formula.grouping_columns if name not in given]
 
     def _rows(
@@ -187,9 +184,8 @@ class Profile:
         level = {} if self.by is None else {self.by: curve.level}
         grid = self._grid({self.x: list(distinct), **level})
         values = self._held | level | {self.x: np.asarray(along)}
-        read = [*self._formula.effect_columns, *columns_read(self._formula.spread)]
-        read += [n for n in self._formula.grouping_columns if n not in self._new_groups()]
-        others = {name: values[name] for name in read}
+        given = [name for name in self._formula.grouping_columns if name not in self._new_groups()]
+        others = {name: values[name] for name in [*self._formula.held_columns, *given]}
         frame = pd.DataFrame(others | dict(groups or {}), range(len(codes)))
         return grid.rows(codes if self.x in grid.shown else 0 * codes, frame, weights)
 

@@ -3,14 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.fitting.fit import Fit
-from conjugate_lm.model.solution import design_of, solution_of
-
-
-def groupings(fit: Fit) -> list[str]:
-    """Return the names that `Fit.group_effects` takes."""
-    return [term.name for term in solution_of(fit).model.grouped]
+from conjugate_lm.model import design_of, solution_of
 
 
 def shrinkage(fit: Fit, grouping: str | None, prob: float) -> tuple[str, pd.DataFrame]:

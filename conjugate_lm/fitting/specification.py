@@ -4,17 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.beliefs.belief import Belief, named
+from conjugate_lm.base import InputError
+from conjugate_lm.beliefs import Belief
+from conjugate_lm.beliefs.belief import named
 from conjugate_lm.engines.conjugate.solution import ConjugateSolution
 from conjugate_lm.engines.integrated.solution import IntegratedSolution
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.syntax import parse
+from conjugate_lm.formula import Design, parse
+from conjugate_lm.model import Errors, Model, Prior, Solution
 from conjugate_lm.model.identification import without_aliased
-from conjugate_lm.model.likelihood import Errors
-from conjugate_lm.model.model import Model
-from conjugate_lm.model.prior import Prior
-from conjugate_lm.model.solution import Solution, Solved
+from conjugate_lm.model.solution import Solved
 from conjugate_lm.priors.belief_prior import BeliefPrior
 from conjugate_lm.priors.dict_prior import DictPrior
 from conjugate_lm.priors.earlier_fit import as_earlier

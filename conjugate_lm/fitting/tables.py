@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.posterior import Posterior
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.distributions.views import single
+from conjugate_lm.base import Array, inputs
+from conjugate_lm.beliefs import Belief
+from conjugate_lm.distributions import Marginals, single
+from conjugate_lm.model import Solution
 
+Posterior = Belief | Solution
 SUMMARY_COLUMNS = ["mean", "sd", "lower", "upper", "p_positive"]
 
 
@@ -45,20 +45,11 @@ def summary(posterior: Posterior, names: list[str], prob: float) -> pd.DataFrame
     return pd.DataFrame(np.vstack(rows), [*names, *others], SUMMARY_COLUMNS)
 
 
-def intervals(line: Marginals, observation: Marginals, prob: float) -> Array:
-    """Return the rows mean, mean_lower, mean_upper, lower and upper."""
+def intervals(line: Marginals, observation: Marginals, prob: float, median: bool) -> Array:
+    """Return the line's centre and ends, then the observation's ends.
+
+    Unlike a mean, the `median` carries through a transform.
+    """
     inputs.tail_probability(prob)
-    return np.array([line.mean(), *line.interval(prob), *observation.interval(prob)])
-
-
-def quantiles(line: Marginals, observation: Marginals, prob: float) -> Array:
-    """As `intervals`, with the median for the mean. All five carry through a transform."""
-    inputs.tail_probability(prob)
-    return np.array([line.ppf(0.5), *line.interval(prob), *observation.interval(prob)])
-
-
-def predictions(rows: Array, index: pd.Index, centre: str = "mean") -> pd.DataFrame:
-    """Label what `intervals` or `quantiles` returns."""
-    return pd.DataFrame(
-        rows.T, index, [centre, f"{centre}_lower", f"{centre}_upper", "lower", "upper"]
-    )
+    centre = line.ppf(0.5) if median else line.mean()
+    return np.array([centre, *line.interval(prob), *observation.interval(prob)])

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linalg.rank import find_dependence
-from conjugate_lm.linalg.split import Matrix, SplitMatrix
-from conjugate_lm.linalg.triangular import column_norms, triangularise
+from conjugate_lm.base import Array
+from conjugate_lm.linalg import Matrix, SplitMatrix, column_norms, find_dependence, triangularise
 
 _TOLERANCE, _BLOCK_VALUES = 1e-8, 1_000_000
 

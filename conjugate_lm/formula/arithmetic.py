@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 
 # numpy does these as logic on booleans, or in half precision.
 _ARITHMETIC = {

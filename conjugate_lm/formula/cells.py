@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import listing
 from conjugate_lm.formula.encoding import Encoding
 
 _MOST_NAMED = 4

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.formula.parsed import Product
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import is_dask, listing
+from conjugate_lm.base import InputError, listing
+from conjugate_lm.base.inputs import is_dask
 from conjugate_lm.formula.arithmetic import is_whole
 from conjugate_lm.formula.levels import LONG, Levels, as_text
 from conjugate_lm.formula.names import quoted

@@ -6,8 +6,7 @@ import unicodedata
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, listing
 
 
 def find_name(given: str, names: list[str]) -> str:

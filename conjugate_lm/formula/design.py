@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.stats import SufficientStats, totals_of
+from conjugate_lm.base import Array, InputError, inputs
+from conjugate_lm.beliefs import SufficientStats, totals_of
 from conjugate_lm.formula import row_dependence, selection
 from conjugate_lm.formula.aliasing import Aliasing, columns_of
 from conjugate_lm.formula.cells import Cells
@@ -26,7 +24,7 @@ from conjugate_lm.formula.schema import Rows, Schema
 from conjugate_lm.formula.selection import Usage
 from conjugate_lm.formula.variables import Variable
 from conjugate_lm.formula.weights import WeightColumn, Weights, require_index, weight_values
-from conjugate_lm.linalg.split import Matrix
+from conjugate_lm.linalg import Matrix
 
 
 @dataclass(frozen=True)
@@ -35,12 +33,6 @@ class NewRows(Rows):
 
     index: pd.Index
     complete: np.ndarray
-
-    def with_gaps(self, values: Array) -> Array:
-        """Spread values along the last axis over all rows, with NaN for incomplete ones."""
-        spread = np.full((*values.shape[:-1], len(self.index)), np.nan)
-        spread[..., self.complete] = values
-        return spread
 
 
 @dataclass(frozen=True)
@@ -113,7 +105,7 @@ class Design(Rows):
     @property
     def rounding(self) -> float:
         """The largest noise sd that could be mere rounding of the weighted response."""
-        return 10 * np.finfo(float).eps * np.abs(self.y * np.sqrt(self.precisions)).max()
+        return 10 * np.finfo(float).eps * np.abs(self.y * np.sqrt(self.precisions)).max(initial=0)
 
     def without(self, aliasing: Aliasing) -> "Design":
         """Return this design less its redundant columns."""
@@ -142,29 +134,6 @@ class Design(Rows):
             subject = describe(found[0], self.cells(found[1]))
             raise InputError(f"The data cannot estimate {subject}.", *remedies)
         return columns_of(rows, self.aliasing.kept)
-
-    def require_determined(self, determined: np.ndarray, way_out: str) -> None:
-        """Raise, naming the columns, unless the coefficients are all determined."""
-        if determined.all():
-            return
-        dependent = np.array(self.predictors.names)[~determined]
-        rows, p = self.matrix.shape
-        cause = f"{rows} rows cannot determine {p} coefficients" if rows < p else "it is collinear"
-        if any(name.startswith(("cr(", "cc(", "cs(")) for name in dependent):
-            cause += " (a cubic spline spans the intercept, unless it has constraints='center')"
-        positions = self.predictors.positions
-        terms = [t for t, at in positions.items() if len(at) > 1 and not determined[at].all()]
-        drop = (
-            f"Drop or simplify their terms, such as {inputs.listing(terms)}"
-            if terms
-            else "Drop them"
-        )
-        raise InputError(
-            f"The posterior would be improper, because {cause}. These columns depend on earlier "
-            f"ones: {inputs.listing(dependent, most=40)}.",
-            f"{drop}, add rows, or {way_out}.",
-            f"{drop}, or add rows.",
-        )
 
     def column(self, name: str) -> pd.Series:
         """Return one of the formula's covariates, as the first term to read it sees it."""
@@ -201,16 +170,16 @@ class Design(Rows):
         return column
 
     def take(self, rows: np.ndarray) -> "Design":
-        """Return the marked rows alone. A grouping keeps its levels, even those with no rows."""
+        """Return some rows, by mask or by position. A grouping keeps even its empty levels."""
         return replace(
             self,
-            frame=self.frame[rows],
+            frame=self.frame.iloc[rows],
             matrix=self.matrix[rows],
             inputs={name: columns[rows] for name, columns in self.inputs.items()},
             codes={name: codes[rows] for name, codes in self.codes.items()},
             weights=None if self.weights is None else self.weights[rows],
             y=self.y[rows],
-            usage=Usage(np.ones(np.count_nonzero(rows), dtype=bool)),
+            usage=Usage(np.ones(len(self.y), dtype=bool)[rows]),
         )
 
     def like(self, data: pd.DataFrame, weights: Weights, from_se: bool = False) -> "Design":
@@ -290,7 +259,7 @@ class Design(Rows):
         rows = schema.encode(frame, self.context, weighted)
         matrix = self.determined(rows.matrix, describe, "Leave that row out, or drop the term.")
         if not new_groups:
-            self._require_known_levels(rows)
+            schema.require_known_levels(rows, self.context)
         return NewRows(frame, matrix, rows.inputs, rows.codes, values, new.index, complete)
 
     def encode(self, encoding: Encoding, frame: pd.DataFrame) -> Array:
@@ -323,24 +292,6 @@ class Design(Rows):
                     variable, *tables, self.context
                 ):
                     raise row_dependence.refusal_of_new_rows(variable.name)
-
-    def _require_known_levels(self, rows: Rows) -> None:
-        grouped = {group.by.key for group in self.formula.groups}
-        for key, labels in self.schema.groupings.items():
-            if (rows.codes[labels.name] < len(labels)).all():
-                continue
-            unseen = inputs.listing(labels.codes(rows.frame, self.context)[1])
-            if key not in grouped:
-                raise InputError(
-                    f"Column {labels.name!r} has the series {unseen}, which the fit never saw. "
-                    "Pass new_groups=True to start a new series."
-                )
-            raise InputError(
-                f"The grouping {labels.name} has the level {unseen}, which the fit never saw. Its "
-                f"levels are {inputs.listing(labels.levels)}.",
-                "Pass new_groups=True to draw its effects from the population of groups.",
-                "Pass --new-groups to draw its effects from the population of groups.",
-            )
 
     def _training_weights(self, weights: Weights) -> Array | None:
         if not isinstance(weights, str) or weights in self.frame.columns:

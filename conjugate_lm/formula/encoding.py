@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError, warn
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import InputError, listing, warn
 from conjugate_lm.formula import limits
 from conjugate_lm.formula.aliasing import columns_of
 from conjugate_lm.formula.columns import ColumnType, Table
@@ -20,7 +19,8 @@ from conjugate_lm.formula.levels import Levels
 from conjugate_lm.formula.parsed import Product, columns_read, factors_of, name_of
 from conjugate_lm.formula.products import Block, Values, build_matrix
 from conjugate_lm.formula.variables import Variable
-from conjugate_lm.linalg.split import Matrix, stacked
+from conjugate_lm.linalg import Matrix
+from conjugate_lm.linalg.split import stacked
 
 # Variables by name, each with whether its coding is reduced. Their columns are multiplied.
 Piece = tuple[tuple[str, bool], ...]
@@ -28,26 +28,14 @@ Piece = tuple[tuple[str, bool], ...]
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """A sum of terms, once learnt: the columns that it reads, and the columns that it makes.
-
-    Attributes
-    ----------
-    types : dict of str to ColumnType
-        The data's columns that it reads.
-    pieces : list of (Product, Piece)
-        The blocks of columns, each with its term.
-    training_rows : int
-        How many there were, which decides whether a block is sparse.
-    left_out : frozenset of str
-        The names of redundant columns.
-    """
+    """A sum of terms, once learnt: the columns that it reads, and the columns that it makes."""
 
     terms: list[Product]
     types: dict[str, ColumnType]
     variables: dict[str, Variable]
-    pieces: list[tuple[Product, Piece]]
-    training_rows: int
-    left_out: frozenset[str] = frozenset()
+    pieces: list[tuple[Product, Piece]]  # The blocks of columns, each with its term.
+    training_rows: int  # Their number decides whether a block is sparse.
+    left_out: frozenset[str] = frozenset()  # The names of redundant columns.
 
     @classmethod
     def learn(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.formula import arithmetic, limits, transforms
 from conjugate_lm.formula.expression import Expression
 from conjugate_lm.formula.names import alias, column_of

@@ -15,30 +15,17 @@ _METHODS_THAT_LOOK_BACK = {"shift", "diff", "pct_change", "rolling"}
 class Expression:
     """A column or a piece of Python.
 
-    Attributes
-    ----------
-    code : str
-        Python, in which columns have their aliases.
-    columns : list of str
-        The columns that it reads, whether or not the data has them.
-    plain, label : str or None
-        The column, if it is nothing more; or the column directly inside C().
-    lags : dict of str to Expression
-        Parts such as ``lag(x)``. They need the rows before any is dropped, so they are computed
-        first, and count among `columns` under their own text.
-    borrowed : list of str
-        The names that it takes from the context.
-    has_knots : bool
-        Whether it calls a spline.
+    Its `lags`, such as ``lag(x)``, need the rows before any is dropped. So they are computed first,
+    and count among its `columns` under their own text.
     """
 
     name: str
-    code: str
-    columns: list[str]
-    plain: str | None = None
-    label: str | None = None
+    code: str  # Python, in which columns have their aliases.
+    columns: list[str]  # Those that it reads, whether or not the data has them.
+    plain: str | None = None  # The column, if it is nothing more.
+    label: str | None = None  # The column directly inside C().
     lags: dict[str, "Expression"] = field(default_factory=dict)
-    borrowed: list[str] = field(default_factory=list)
+    borrowed: list[str] = field(default_factory=list)  # The names that it takes from the context.
     has_knots: bool = False
 
     @classmethod

@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, inputs, listing
 from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.formula.cells import Cells
 from conjugate_lm.formula.design import Design
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.formula.levels import Levels
-from conjugate_lm.formula.parsed import Product, columns_read
+from conjugate_lm.formula.parsed import Product
 from conjugate_lm.formula.schema import Rows
 
 MAX_CELLS = 100_000
@@ -219,8 +217,8 @@ def typical_values(design: Design) -> dict[str, Any]:
 
     Those are what the spread or a group's slopes read, and numbers that make labels.
     """
-    held, formula = {}, design.formula
-    for name in [*formula.effect_columns, *columns_read(formula.spread)]:
+    held = {}
+    for name in design.formula.held_columns:
         column = design.column(name)
         held[name] = column.mode()[0] if design.is_categorical(name) else float(column.mean())
     for variable in design.predictors.variables.values():

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.formula.arithmetic import is_whole
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.formula.limits import MAX_HYPERPARAMETERS

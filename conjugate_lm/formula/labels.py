@@ -1,12 +1,12 @@
 """The levels of a grouping or a series, to which new rows may add others."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.formula.columns import ColumnType, Table
 from conjugate_lm.formula.evaluation import Context
 from conjugate_lm.formula.levels import Levels
@@ -16,21 +16,13 @@ from conjugate_lm.formula.variables import Variable
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """The combinations of some variables' levels that occur in the rows. Numbers are labels too.
-
-    Attributes
-    ----------
-    levels : list
-        Each level: a column's own value, or text such as "A:x" for several columns.
-    positions : dict
-        The position among `levels` of each combination of the variables' codes.
-    """
+    """The combinations of some variables' levels that occur in the rows. Numbers are labels too."""
 
     name: str
     types: dict[str, ColumnType]
     variables: dict[str, Variable]
-    levels: list[Any] = field(default_factory=list)
-    positions: dict[tuple[int, ...], int] = field(default_factory=dict)
+    levels: list[Any]  # A column's own values, or text such as "A:x" for several columns.
+    positions: dict[tuple[int, ...], int]  # Of each level, by its variables' codes.
 
     @classmethod
     def learn(
@@ -41,7 +33,7 @@ class Labels:
         labelled = {factor.plain or factor.label for factor in by.factors}
         types = {n: ColumnType.of(column, n in labelled) for n, column in table.columns.items()}
         variables = {f.name: Variable.evaluated(f, table, context)[0] for f in by.factors}
-        return cls(by.name, types, variables).with_levels_in(table, context)
+        return cls(by.name, types, variables, [], {}).with_levels_in(table, context)
 
     def __len__(self) -> int:
         return len(self.levels)

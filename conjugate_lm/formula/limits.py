@@ -2,7 +2,7 @@
 
 import ast
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 
 MAX_COLUMNS = 10_000
 MAX_TERM_COLUMNS = 2000

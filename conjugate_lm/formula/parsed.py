@@ -94,15 +94,19 @@ class Formula(NamedTuple):
         return columns_read(term for group in self.groups for term in group.effects)
 
     @property
+    def held_columns(self) -> list[str]:
+        """Those, and the spread's. No prediction can be averaged over them."""
+        return [*self.effect_columns, *columns_read(self.spread)]
+
+    @property
     def grouping_columns(self) -> list[str]:
-        """The columns after those bars."""
+        """The columns after the bars of the group terms."""
         return columns_read(group.by for group in self.groups)
 
     @property
     def covariates(self) -> list[str]:
         """The columns that a prediction depends on, other than its time and series."""
-        beside = [*self.effect_columns, *columns_read(self.spread), *self.grouping_columns]
-        return list(dict.fromkeys([*self.line_columns, *beside]))
+        return list(dict.fromkeys([*self.line_columns, *self.held_columns, *self.grouping_columns]))
 
     @property
     def labels(self) -> set[str]:
@@ -113,7 +117,7 @@ class Formula(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether there are only ordinary terms, and independent errors of equal variance."""
-        return not (self.groups or self.specials or self.spread or self.time)
+        return not (self.groups or self.specials or self.spread or self.time or self.series)
 
 
 def name_of(terms: Iterable[Product]) -> str:

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, listing
 from conjugate_lm.formula.variables import Variable
-from conjugate_lm.linalg.split import Matrix, SplitMatrix
+from conjugate_lm.linalg import Matrix, SplitMatrix
 
 # Sparse columns pay once they hold this many values, and at most one in this many is not zero.
 _LEAST_VALUES, _VALUES_PER_ENTRY = 50_000, 8

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError, inputs
 from conjugate_lm.distributions.transformed import Logarithm, SquareRoot, Transform
 from conjugate_lm.formula.design import Design
 

@@ -6,7 +6,7 @@ They mean something else in new rows. They are found by evaluating rows alone an
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.formula.columns import Table
 from conjugate_lm.formula.evaluation import Context
 from conjugate_lm.formula.variables import Variable

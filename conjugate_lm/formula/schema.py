@@ -5,37 +5,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, listing
 from conjugate_lm.formula.columns import Table
 from conjugate_lm.formula.encoding import Encoding
 from conjugate_lm.formula.evaluation import Context
 from conjugate_lm.formula.groups import require_effects_first
 from conjugate_lm.formula.labels import Labels
 from conjugate_lm.formula.parsed import Formula, Product, name_of
-from conjugate_lm.linalg.split import Matrix
+from conjugate_lm.linalg import Matrix
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Complete rows, encoded.
+    """Complete rows, encoded."""
 
-    Attributes
-    ----------
-    frame : DataFrame
-        The data's own columns.
-    matrix : array or SplitMatrix of shape (n, p)
-    inputs : dict of str to array
-        The columns that terms and errors read, by the name of their encoding.
-    codes : dict of str to array
-        Each row's level, by the name of the grouping. Unseen levels come after the known ones.
-    weights : array of shape (n,) or None
-    """
-
-    frame: pd.DataFrame
+    frame: pd.DataFrame  # The data's own columns.
     matrix: Matrix
-    inputs: dict[str, Array]
-    codes: dict[str, np.ndarray]
+    inputs: dict[str, Array]  # The columns that terms and errors read, by their encoding's name.
+    codes: dict[str, np.ndarray]  # Levels, by grouping. Unseen ones come after the known ones.
     weights: Array | None
 
     @property
@@ -95,6 +82,25 @@ class Schema:
         }
         codes = {each.name: each.codes(frame, context)[0] for each in self.groupings.values()}
         return Rows(frame, matrix, inputs, codes, None)
+
+    def require_known_levels(self, rows: Rows, context: Context) -> None:
+        """Raise if encoded rows have a group or a series that the training rows did not."""
+        grouped = {group.by.key for group in self.formula.groups}
+        for key, labels in self.groupings.items():
+            if (rows.codes[labels.name] < len(labels)).all():
+                continue
+            unseen = listing(labels.codes(rows.frame, context)[1])
+            if key not in grouped:
+                raise InputError(
+                    f"Column {labels.name!r} has the series {unseen}, which the fit never saw. "
+                    "Pass new_groups=True to start a new series."
+                )
+            raise InputError(
+                f"The grouping {labels.name} has the level {unseen}, which the fit never saw. Its "
+                f"levels are {listing(labels.levels)}.",
+                "Pass new_groups=True to draw its effects from the population of groups.",
+                "Pass --new-groups to draw its effects from the population of groups.",
+            )
 
     def encoding(self, terms: list[Product]) -> Encoding:
         """Return the encoding of one of `Formula.inputs`."""

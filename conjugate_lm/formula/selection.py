@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, listing
 from conjugate_lm.formula.columns import MissingColumnError, plain_column, select
 from conjugate_lm.formula.evaluation import Columns, Context, evaluate
 from conjugate_lm.formula.expression import Expression

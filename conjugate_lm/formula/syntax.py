@@ -11,8 +11,7 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser import types as parsed
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import InputError, listing
 from conjugate_lm.formula import limits, transforms
 from conjugate_lm.formula.expression import Expression
 from conjugate_lm.formula.names import STRING, Names, alias, column_of

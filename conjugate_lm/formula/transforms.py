@@ -8,7 +8,7 @@ import numpy as np
 from formulaic.transforms import TRANSFORMS
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 
 
 class Category(NamedTuple):

@@ -10,8 +10,7 @@ from formulaic.materializers import FactorValues
 from formulaic.utils.cast import as_columns
 from scipy import sparse
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, listing
 from conjugate_lm.formula import limits
 from conjugate_lm.formula.arithmetic import as_floats
 from conjugate_lm.formula.columns import Table, plain_column
@@ -34,31 +33,17 @@ class Coding(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """A learnt factor. Its values are level codes, or a matrix with one column for each field.
-
-    Attributes
-    ----------
-    state : dict
-        What center() and its like learnt.
-    may_mix_rows, summarises : bool
-        Whether a row's value might depend on other rows; and whether it surely does.
-    known : Levels or None
-        None for numbers.
-    spans_intercept : bool
-        If so it has a reduced coding too, with one column fewer. For numbers that is `dropped`.
-    codings : dict of bool to Coding
-        The contrasts that the formula asked for, by whether they are reduced.
-    """
+    """A learnt factor. Its values are level codes, or a matrix with one column for each field."""
 
     expression: Expression
     state: State
-    may_mix_rows: bool
-    summarises: bool
-    known: Levels | None = None
-    spans_intercept: bool = True
-    codings: dict[bool, Coding] = field(default_factory=dict)
+    may_mix_rows: bool  # A row's value might depend on other rows.
+    summarises: bool  # It surely does.
+    known: Levels | None = None  # None for numbers.
+    spans_intercept: bool = True  # Then it has a reduced coding too, with one column fewer.
+    codings: dict[bool, Coding] = field(default_factory=dict)  # Stated ones, by whether reduced.
     fields: list[Any] = field(default_factory=list)
-    dropped: Any = None
+    dropped: Any = None  # The field that a reduced coding of numbers lacks.
 
     @classmethod
     def learn(

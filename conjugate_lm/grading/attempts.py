@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.grading.calling import CRASHES, Call, Unreadable, describe_crash
 from conjugate_lm.grading.reading import named_values, read_predictive, shaped
 from conjugate_lm.grading.trials import LEVELS, Trial

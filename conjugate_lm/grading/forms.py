@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 
 # The symbols of one problem. The subscript ₙ marks the posterior, and P is the inverse of V.
 Symbols = dict[str, Any]

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import listing
 from conjugate_lm.checks.report import FAILED, INCONCLUSIVE, PASSED
 from conjugate_lm.grading.attempts import Attempt, attempt, counterexample, relative_errors
 from conjugate_lm.grading.calling import Call, Unreadable

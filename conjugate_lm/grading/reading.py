@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing, real_array
-from conjugate_lm.beliefs.belief import Belief
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.base.inputs import real_array
+from conjugate_lm.beliefs import Belief
 from conjugate_lm.grading.calling import Call, Unreadable
 from conjugate_lm.grading.names import STANDS_FOR, posterior_role, stem
 from conjugate_lm.grading.trials import LEVELS, Trial

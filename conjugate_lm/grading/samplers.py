@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import listing
 from conjugate_lm.checks.monte_carlo import LEAST_ESS
 from conjugate_lm.checks.report import FAILED, INCONCLUSIVE, PASSED
 from conjugate_lm.grading import scores

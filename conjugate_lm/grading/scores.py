@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.checks.monte_carlo import FALSE_ALARM_RATE
 from conjugate_lm.grading.trials import Trial
 from conjugate_lm.io import arviz_compat

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.grading.forms import LOOKALIKES, MEANINGS, Form, Summand, Symbols
 
 # With fewer equations to spare than this, an exact fit could be a coincidence.

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.known_variance import NormalKnownVariance
-from conjugate_lm.beliefs.unknown_variance import NormalInverseGamma
+from conjugate_lm.base import Array
+from conjugate_lm.beliefs import NormalInverseGamma, NormalKnownVariance
 from conjugate_lm.checks.cross_check import cross_check
 
 # (n, p), smallest first: odd and even n, and n below, at and above p.

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError, inputs
 from conjugate_lm.checks.report import INCONCLUSIVE
 from conjugate_lm.grading.calling import Unreadable, ways_to_call
 from conjugate_lm.grading.formulas import grade_formulas

@@ -4,7 +4,7 @@ import functools
 import warnings
 from typing import Any
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 
 
 @functools.cache

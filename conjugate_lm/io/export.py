@@ -5,16 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError, warn
-from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base import Array, InputError, Seed, inputs, warn
 from conjugate_lm.fitting.fitted import Fitted, simulated_count
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.response import own_scale
+from conjugate_lm.formula import Design, own_scale
 from conjugate_lm.io.arviz_compat import from_groups
-from conjugate_lm.model.answers import Replicates
+from conjugate_lm.model import Replicates, design_of, solution_of
 from conjugate_lm.model.model import PROPER
-from conjugate_lm.model.solution import design_of, solution_of
 
 
 def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) -> Any:

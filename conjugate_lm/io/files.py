@@ -8,15 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError, inputs
 from conjugate_lm.base.writing import write_atomically
-from conjugate_lm.beliefs.belief import Belief, state_of
-from conjugate_lm.beliefs.kinds import belief_from
-from conjugate_lm.beliefs.noise import KnownNoise, Noise, UnknownNoise
-from conjugate_lm.beliefs.state import BeliefState
-from conjugate_lm.beliefs.stats import SufficientStats, totals_of
-from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.beliefs import (
+    Belief,
+    BeliefState,
+    KnownNoise,
+    Noise,
+    SufficientStats,
+    UnknownNoise,
+    belief_from,
+    state_of,
+    totals_of,
+)
+from conjugate_lm.linalg import Factor
 
 _FORMAT = "conjugate_lm"
 _VERSION = 1

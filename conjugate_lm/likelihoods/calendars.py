@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas import offsets
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 
 DAY = 86_400.0
 MONTHS = offsets.MonthBegin(), offsets.MonthEnd(), offsets.BMonthEnd(), offsets.BMonthBegin()

@@ -11,8 +11,7 @@ import pandas as pd
 from pandas.api import types
 from pandas.tseries.frequencies import to_offset
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, listing
 from conjugate_lm.likelihoods import calendars
 from conjugate_lm.likelihoods.calendars import DAY, MONTHS, Calendar
 from conjugate_lm.likelihoods.date_codes import require_no_code

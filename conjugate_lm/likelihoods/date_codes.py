@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 
 _YEAR, _MONTH, _DAY = r"(1[6-9]\d\d|2[01]\d\d)", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 _DATE, _HOUR, _SIXTY = _YEAR + _MONTH + _DAY, r"([01]\d|2[0-3])", r"([0-5]\d)"

@@ -7,18 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing, naming_columns
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.schema import Rows
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.base.inputs import naming_columns
+from conjugate_lm.formula import Design, Rows
 from conjugate_lm.likelihoods.clock import Clock, checked_step
-from conjugate_lm.model.hyperparameters import (
-    CORRELATION,
-    Hyperparameter,
-    Range,
-    SymmetricBeta,
-)
-from conjugate_lm.model.likelihood import Correlation, Errors, Neighbours
+from conjugate_lm.model import Correlation, Errors, Hyperparameter
+from conjugate_lm.model.hyperparameters import CORRELATION, Range, SymmetricBeta
+from conjugate_lm.model.likelihood import Neighbours
 
 
 def ar1(time: str, by: str | None = None, step: Any = None) -> Errors:

@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing, naming_columns
-from conjugate_lm.beliefs.noise import Noise
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.base.inputs import naming_columns
+from conjugate_lm.beliefs import Noise
+from conjugate_lm.formula import Design
 from conjugate_lm.formula.centring import centring
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.schema import Rows
-from conjugate_lm.linalg.rank import find_dependence
-from conjugate_lm.linalg.triangular import triangularise
-from conjugate_lm.model.hyperparameters import Flat, Hyperparameter, Range
-from conjugate_lm.model.likelihood import Errors, VarianceFunction
+from conjugate_lm.linalg import find_dependence, triangularise
+from conjugate_lm.model import Errors, Hyperparameter, VarianceFunction
+from conjugate_lm.model.hyperparameters import Flat, Range
 
 _FAR_SD = 0.5  # Of the log of σ at zero.
 
@@ -64,7 +62,7 @@ class Unequal(VarianceFunction):
         self._names, self._means = names[1:], self._columns.mean(axis=0)
         self._use_basis(centring(self.encoding, with_ones)[1:, 1:])
         # The information about the coefficients of log σ is about 2 UᵀU.
-        upper = np.linalg.qr(self.covariates(design), mode="r")
+        upper = np.linalg.qr(self.covariates(with_ones), mode="r")
         growth = self.log_growth(np.eye(len(self._names)))
         self.zero_is_far = math.hypot(*np.linalg.solve(upper.T, growth)) / math.sqrt(2) > _FAR_SD
 
@@ -81,11 +79,8 @@ class Unequal(VarianceFunction):
             self._use_basis(np.eye(len(self._names)))
         super().with_prior(position, prior, sigma)
 
-    def covariates(self, rows: Rows) -> Array:
-        if self.encoding.name not in rows.inputs:
-            # Only their line is wanted.
-            return np.zeros((len(rows.matrix), len(self._names)))
-        return (rows.inputs[self.encoding.name][:, 1:] - self._means) @ self._basis
+    def covariates(self, columns: Array) -> Array:
+        return (columns[:, 1:] - self._means) @ self._basis
 
     def sd(self, values: Array, covariates: Array) -> Array:
         return np.exp(values @ covariates.T)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.linalg.row_blocks import RowReader, SplitRows
 from conjugate_lm.linalg.threads import one_blas_thread
 from conjugate_lm.linalg.triangular import solve

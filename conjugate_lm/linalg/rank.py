@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.linalg.triangular import column_norms, solve
 
 # A few hundred roundings: what long sums can leave of an exact dependence.

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from conjugate_lm.base.inputs import Array, require_finite
+from conjugate_lm.base import Array
+from conjugate_lm.base.inputs import require_finite
 from conjugate_lm.linalg.split import SplitMatrix
 from conjugate_lm.linalg.threads import map_threads, one_blas_thread
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 from conjugate_lm.linalg.factor import Factor
 from conjugate_lm.linalg.gram import gram_factor
 from conjugate_lm.linalg.row_blocks import DenseRows, RowReader, SplitRows

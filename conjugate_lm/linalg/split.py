@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from conjugate_lm.base.inputs import Array, design
+from conjugate_lm.base import Array
+from conjugate_lm.base.inputs import design
 
 
 @dataclass(frozen=True, eq=False)

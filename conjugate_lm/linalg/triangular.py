@@ -10,7 +10,7 @@ function here is free to choose it. docs/mathematics.md says what the factor is 
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 
 # A reflector's squared length nears 1 when its pivot is about a thousandth of what it absorbs.
 # Past that, rounding errors of the large rows would swamp the small ones.

@@ -10,9 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError, inputs
 from conjugate_lm.solvers.reduction import Reduced, reduce_data
 
 Data = NDArray[Any]
@@ -96,6 +94,31 @@ class LinearRegressor(RegressorMixin, LinearModel):
         ndarray of shape (m,), or (m, targets)
         """
         return self._linear(X)
+
+
+class PlainFit(LinearRegressor):
+    """A regressor whose `fit` takes no more than rows and their counts. Subclasses write `_fit`."""
+
+    @atomic
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the coefficients.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+        y : array_like of shape (n,)
+            The two ridges also take shape (n, targets).
+        sample_weight : array_like of shape (n,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+        raise NotImplementedError
 
 
 class HasBeta(LinearModel):

@@ -6,15 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.belief import MAX_JOINT_ROWS, Belief, require_joint_size, state_of
-from conjugate_lm.beliefs.known_variance import NormalKnownVariance
-from conjugate_lm.beliefs.stats import SufficientStats
-from conjugate_lm.beliefs.unknown_variance import NormalInverseGamma
-from conjugate_lm.distributions import scipy_classes
-from conjugate_lm.distributions.scipy_classes import Frozen
+from conjugate_lm.base import Array, InputError, inputs
+from conjugate_lm.beliefs import (
+    Belief,
+    NormalInverseGamma,
+    NormalKnownVariance,
+    SufficientStats,
+    state_of,
+)
+from conjugate_lm.beliefs.belief import MAX_JOINT_ROWS, require_joint_size
+from conjugate_lm.distributions import Frozen, scipy_classes
 from conjugate_lm.linear_models._base import HasBeta, LinearRegressor, atomic, read_weights
 
 

@@ -5,10 +5,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linear_models._base import LinearRegressor, atomic, reduce_arrays
+from conjugate_lm.base import Array, InputError, inputs
+from conjugate_lm.linear_models._base import LinearRegressor, PlainFit, reduce_arrays
 from conjugate_lm.linear_models._warnings import note_convergence
 from conjugate_lm.solvers.coordinate_descent import Path, elastic_net
 from conjugate_lm.solvers.reduction import Reduced
@@ -55,7 +53,7 @@ class Sparse(LinearRegressor):
         return self._store(data, path.coefs[:, 0])
 
 
-class ElasticNet(Sparse):
+class ElasticNet(PlainFit, Sparse):
     """Minimise ‖y − b₀ − X b‖² / 2n + alpha·ρ ‖b‖₁ + alpha·(1 − ρ) ‖b‖² / 2.
 
     Parameters
@@ -94,21 +92,7 @@ class ElasticNet(Sparse):
         self.alpha, self.l1_ratio, self.fit_intercept = alpha, l1_ratio, fit_intercept
         self.tol, self.max_iter = tol, max_iter
 
-    @atomic
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the coefficients.
-
-        Parameters
-        ----------
-        X : array_like of shape (n, p)
-        y : array_like of shape (n,)
-        sample_weight : array_like of shape (n,), optional
-            How many times each row counts.
-
-        Returns
-        -------
-        self
-        """
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
         return self._solve(self._reduce(X, y, sample_weight), self.alpha, self.l1_ratio)
 
 

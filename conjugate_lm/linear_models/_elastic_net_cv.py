@@ -6,10 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linalg.threads import allowed_threads, map_threads
+from conjugate_lm.base import Array, InputError, inputs
+from conjugate_lm.linalg import allowed_threads, map_threads
 from conjugate_lm.linear_models._base import atomic, read_weights
 from conjugate_lm.linear_models._elastic_net import REMEDY, Sparse, alpha_grid, solve_path
 from conjugate_lm.linear_models._warnings import note_convergence

@@ -6,16 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError, inputs
+from conjugate_lm.beliefs import BeliefState, KnownNoise, NormalKnownVariance
 from conjugate_lm.beliefs.belief import with_state
-from conjugate_lm.beliefs.known_variance import NormalKnownVariance
-from conjugate_lm.beliefs.noise import KnownNoise
-from conjugate_lm.beliefs.state import BeliefState
-from conjugate_lm.linalg.factor import Factor
-from conjugate_lm.linalg.triangular import append_rows
-from conjugate_lm.linear_models._base import atomic, optional
+from conjugate_lm.linalg import Factor, append_rows
+from conjugate_lm.linear_models._base import PlainFit, optional
 from conjugate_lm.linear_models._bayesian import BeliefRegressor
 from conjugate_lm.linear_models._warnings import note_convergence
 from conjugate_lm.solvers.evidence import Options, maximise_evidence
@@ -24,7 +19,7 @@ from conjugate_lm.solvers.evidence import Options, maximise_evidence
 _ROWS_PER_COLUMN = 2.5
 
 
-class BayesianRidge(BeliefRegressor):
+class BayesianRidge(PlainFit, BeliefRegressor):
     """Slopes N(0, 1/λ) and noise N(0, 1/α), with α and λ maximising the evidence.
 
     The slopes share one prior, so the columns should share one unit. The defaults follow that
@@ -94,21 +89,7 @@ class BayesianRidge(BeliefRegressor):
     def _noise_is_stated(self) -> bool:
         return self.alpha_1 >= 1 and self.alpha_2 is not None
 
-    @atomic
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Estimate the precisions and the coefficients.
-
-        Parameters
-        ----------
-        X : array_like of shape (n, p)
-        y : array_like of shape (n,)
-        sample_weight : array_like of shape (n,), optional
-            How many times each row counts.
-
-        Returns
-        -------
-        self
-        """
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
         options = Options(
             inputs.number("alpha_1", self.alpha_1, 0),
             optional("alpha_2", self.alpha_2),

@@ -9,16 +9,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError, warn
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linear_models._base import (
-    Data,
-    HasBeta,
-    atomic,
-    require_classes,
-    weights_or_ones,
-)
+from conjugate_lm.base import Array, InputError, inputs, warn
+from conjugate_lm.linear_models._base import Data, HasBeta, atomic, require_classes, weights_or_ones
 from conjugate_lm.linear_models._warnings import note_convergence
 from conjugate_lm.solvers.families import FAMILIES
 from conjugate_lm.solvers.gradient_descent import gradient_descent

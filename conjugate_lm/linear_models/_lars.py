@@ -4,9 +4,8 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linear_models._base import LinearRegressor, atomic, reduce_arrays
+from conjugate_lm.base import Array, inputs
+from conjugate_lm.linear_models._base import PlainFit, reduce_arrays
 from conjugate_lm.linear_models._warnings import note_convergence
 from conjugate_lm.solvers.least_angle import Knots, least_angle
 from conjugate_lm.solvers.reduction import Reduced
@@ -23,7 +22,7 @@ def _follow(data: Reduced, method: str, alpha: float, max_features: int | None) 
     return knots._replace(levels=knots.levels / data.weight)
 
 
-class LARS(LinearRegressor):
+class LARS(PlainFit):
     """Least-angle regression (Efron, Hastie, Johnstone and Tibshirani, 2004).
 
     Columns are used in their own units, so standardise them if those differ.
@@ -59,21 +58,7 @@ class LARS(LinearRegressor):
     def __init__(self, *, max_features: int | None = None, fit_intercept: bool = True) -> None:
         self.max_features, self.fit_intercept = max_features, fit_intercept
 
-    @atomic
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Follow the path.
-
-        Parameters
-        ----------
-        X : array_like of shape (n, p)
-        y : array_like of shape (n,)
-        sample_weight : array_like of shape (n,), optional
-            How many times each row counts.
-
-        Returns
-        -------
-        self
-        """
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
         data = self._reduce(X, y, sample_weight)
         knots = _follow(data, self._method, self.alpha, self.max_features)
         self.alphas_, self.active_, self.coef_path_, self.converged_ = knots

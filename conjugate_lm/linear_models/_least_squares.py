@@ -6,12 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.base import Array, InputError, inputs
+from conjugate_lm.linalg import Factor
 from conjugate_lm.linalg.scan import scan
-from conjugate_lm.linear_models._base import HasBeta, LinearRegressor, atomic, read_weights
+from conjugate_lm.linear_models._base import (
+    HasBeta,
+    LinearRegressor,
+    PlainFit,
+    atomic,
+    read_weights,
+)
 from conjugate_lm.solvers.least_squares import least_squares, ridge
 from conjugate_lm.solvers.reduction import Reduced, reduce_data, reduce_factor, total_weight
 
@@ -122,27 +126,13 @@ class LinearRegression(_ManyTargets):
         return self._store(data, coef[:, 0] if vector else coef)
 
 
-class _Ridge(_ManyTargets):
+class _Ridge(PlainFit, _ManyTargets):
     _penalises_intercept: bool
 
     def __init__(self, alpha: float = 1.0, fit_intercept: bool = True) -> None:
         self.alpha, self.fit_intercept = alpha, fit_intercept
 
-    @atomic
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the coefficients.
-
-        Parameters
-        ----------
-        X : array_like of shape (n, p)
-        y : array_like of shape (n,) or (n, targets)
-        sample_weight : array_like of shape (n,), optional
-            How many times each row counts.
-
-        Returns
-        -------
-        self
-        """
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
         X, y = self._read(X, y, multi_output=True)
         weights = read_weights(sample_weight, len(y))
         shape = (-1, *y.shape[1:])

@@ -11,9 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.metaestimators import available_if
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, Seed
+from conjugate_lm.base import Array, InputError, Seed, inputs
 from conjugate_lm.linear_models._base import (
     Data,
     LinearModel,

@@ -2,7 +2,7 @@
 
 from sklearn.exceptions import ConvergenceWarning
 
-from conjugate_lm.base.errors import warn
+from conjugate_lm.base import warn
 
 
 def note_convergence(converged: bool, solver: str, remedy: str) -> bool:

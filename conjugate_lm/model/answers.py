@@ -4,21 +4,24 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.posterior import Draws
+from conjugate_lm.base import Array
+from conjugate_lm.beliefs import Draws
 from conjugate_lm.model.term import Term
 
 
 class HeldOut(NamedTuple):
     """Each row as predicted from all the others, in arrays of shape (n,). NaN where none can be.
 
-    `pit` is the probability of a smaller value, and `residual` is y less the prediction's centre.
+    `pit` is the probability of a smaller value. `studentized` is the row's error as a Student-t on
+    `df`. `parameters` counts the coefficients, or the effective number of effects.
     """
 
     elpd: Array
     pit: Array
     leverage: Array
-    residual: Array
+    studentized: Array
+    df: float
+    parameters: float
 
 
 class Replicates(NamedTuple):
@@ -31,15 +34,6 @@ class Replicates(NamedTuple):
     mean: Array
     sd: Array
     y: Array
-
-
-class Studentized(NamedTuple):
-    """Each row's held-out error as a Student-t on `df`, and its leverage; and their effective p."""
-
-    df: float
-    values: Array
-    leverage: Array
-    parameters: float
 
 
 class Whitened(NamedTuple):

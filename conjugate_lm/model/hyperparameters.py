@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.noise import Noise
-from conjugate_lm.formula.design import Design
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.beliefs import Noise
+from conjugate_lm.formula import Design
 
 
 class HalfCauchy(NamedTuple):

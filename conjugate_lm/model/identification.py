@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.formula import Design, Product
 from conjugate_lm.formula.aliasing import Aliasing
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.parsed import Product
-from conjugate_lm.linalg.rank import find_dependence
+from conjugate_lm.linalg import find_dependence
 from conjugate_lm.model.prior import PROPER_PRIOR
+
+_WAY_OUT = f"give them a proper prior: {PROPER_PRIOR}"
 
 
 def without_aliased(design: Design, flat: np.ndarray) -> Design:
@@ -44,9 +44,24 @@ def without_aliased(design: Design, flat: np.ndarray) -> Design:
     return design.without(aliasing)
 
 
-def require_determined(design: Design, determined: np.ndarray) -> None:
-    """Raise, naming the columns, unless the prior and the rows determine every coefficient."""
-    design.require_determined(determined, f"give them a proper prior: {PROPER_PRIOR}")
+def require_determined(design: Design, determined: np.ndarray, way_out: str = _WAY_OUT) -> None:
+    """Raise, naming the columns, unless the coefficients are all determined."""
+    if determined.all():
+        return
+    dependent = np.array(design.predictors.names)[~determined]
+    rows, p = design.matrix.shape
+    cause = f"{rows} rows cannot determine {p} coefficients" if rows < p else "it is collinear"
+    if any(name.startswith(("cr(", "cc(", "cs(")) for name in dependent):
+        cause += " (a cubic spline spans the intercept, unless it has constraints='center')"
+    positions = design.predictors.positions
+    terms = [t for t, at in positions.items() if len(at) > 1 and not determined[at].all()]
+    drop = f"Drop or simplify their terms, such as {listing(terms)}" if terms else "Drop them"
+    raise InputError(
+        f"The posterior would be improper, because {cause}. These columns depend on earlier "
+        f"ones: {listing(dependent, most=40)}.",
+        f"{drop}, add rows, or {way_out}.",
+        f"{drop}, or add rows.",
+    )
 
 
 def require_enough_rows(design: Design) -> None:

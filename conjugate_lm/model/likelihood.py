@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.state import relative_sd
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.schema import Rows
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.beliefs import relative_sd
+from conjugate_lm.formula import Design, Rows
+from conjugate_lm.formula.parsed import name_of
 from conjugate_lm.model.hyperparameters import Part
 
 # Each part's hyperparameters, of shape (nodes, its own), with every sd as a ratio to σ.
@@ -32,9 +31,9 @@ class VarianceFunction(Part):
     formula = ""
     zero_is_far = False
 
-    def covariates(self, rows: Rows) -> Array:
-        """Return all that `sd` needs to know of each row, with shape (rows, any)."""
-        return np.zeros((len(rows.matrix), 0))
+    def covariates(self, columns: Array) -> Array:
+        """Turn the columns of the spread's terms, the intercept first, into those that `sd` takes."""
+        return columns[:, 1:]
 
     def sd(self, values: Array, covariates: Array) -> Array:
         """Return s, of shape (nodes or 1, rows)."""
@@ -81,6 +80,8 @@ class Correlation(Part):
 
         `normal` gives standard normals, of shape (draws, rows).
         """
+        if len(gaps):
+            raise NotImplementedError
         return normal()
 
 
@@ -90,6 +91,7 @@ class Likelihood:
 
     variance: VarianceFunction = field(default_factory=VarianceFunction)
     correlation: Correlation = field(default_factory=Correlation)
+    spread: str = ""  # The name of the input that the variance function reads.
 
     @property
     def parts(self) -> list[Part]:
@@ -116,8 +118,10 @@ class Likelihood:
     def _conditional(
         self, rows: Rows, places: Any, design: Rows, neighbours: Neighbours
     ) -> "Conditional":
-        covariates = [self.variance.covariates(rows)]
-        covariates += [self.variance.covariates(design)[at] for at in neighbours.rows]
+        known = design.inputs.get(self.spread, np.zeros((len(design.matrix), 0)))
+        # Rows whose line alone is wanted have no such columns, and then any will do.
+        own = rows.inputs.get(self.spread, known[np.zeros(len(rows.matrix), int)])
+        covariates = [self.variance.covariates(each) for each in (own, *known[neighbours.rows])]
         sds = [relative_sd(rows.weights, len(rows.matrix))]
         sds += [design.precisions[at] ** -0.5 for at in neighbours.rows]
         return Conditional(self, places, *neighbours, np.array(covariates), np.array(sds))
@@ -162,8 +166,8 @@ class Conditional(NamedTuple):
 
     def whitening(self, values: Values) -> list[Array]:
         """Return the factors on a row and on each neighbour whose sum has an error of sd σ."""
-        (own, *others), (slopes, left) = self.sds(values), self._of_u(values, self.gaps)
-        return [1 / own / left, *(-slope / left / other for slope, other in zip(slopes, others))]
+        slopes, sd = self.regression(values)
+        return [1 / sd, *(-slope / sd for slope in slopes)]
 
     def draw(
         self, values: Values, known: list[Array], normal: Callable[[], Array]
@@ -212,4 +216,5 @@ class Errors(NamedTuple):
         return Likelihood(
             self.variance(design) if self.variance else VarianceFunction(),
             self.correlation(design) if self.correlation else Correlation(),
+            name_of(design.formula.spread),
         )

@@ -8,11 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
-from conjugate_lm.beliefs.noise import Noise
-from conjugate_lm.formula.contrasts import find_name
-from conjugate_lm.formula.design import Design
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.beliefs import Noise
+from conjugate_lm.formula import Design, find_name
 from conjugate_lm.formula.limits import MAX_HYPERPARAMETERS
 from conjugate_lm.linalg.split import column_of
 from conjugate_lm.model.hyperparameters import Hyperparameter, Part

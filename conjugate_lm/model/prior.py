@@ -9,13 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.belief import Belief, state_of
-from conjugate_lm.beliefs.gaussian import Gaussian
-from conjugate_lm.beliefs.noise import Noise
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.distributions.views import single
-from conjugate_lm.formula.design import Design
+from conjugate_lm.base import Array
+from conjugate_lm.beliefs import Belief, Gaussian, Noise, state_of
+from conjugate_lm.distributions import Marginals, single
+from conjugate_lm.formula import Design
 from conjugate_lm.model.hyperparameters import Part
 from conjugate_lm.reference.problem import CoefPrior, NoisePrior
 
@@ -30,6 +27,8 @@ class Prior(ABC):
     fixes_the_columns = False
     # Whether it has a place for every column, even one that is redundant.
     needs_every_column = False
+    # The design of an earlier fit, if rows must be encoded as its own were.
+    coding: Design | None = None
 
     @abstractmethod
     def bind(self, design: Design, sigma: float | None, parts: list[Part]) -> "BoundPrior":
@@ -46,11 +45,6 @@ class Prior(ABC):
     def states_noise(self) -> bool:
         """Whether it has a prior of its own for the noise."""
         return False
-
-    @property
-    def coding(self) -> Design | None:
-        """The design of an earlier fit, if rows must be encoded as its own were."""
-        return None
 
     def restated(self, design: Design, bound: "BoundPrior") -> Restated:
         """State it for the PyMC reference.
@@ -74,32 +68,19 @@ class SlopePrior(Part, ABC):
 class BoundPrior:
     """A belief about the coefficients and σ, and whatever changes it from node to node.
 
-    Attributes
-    ----------
-    source : Prior
-    title : str
-        The prior in a few words, for the heading.
-    belief : Belief
-        It is flat in the slopes if `g` or `slopes` speaks of them.
-    g : float, optional
-        The slopes have Zellner's prior under each node's own covariance of the rows.
-    slopes : SlopePrior, optional
-    distributions : dict of str to frozen distribution
-        Priors by row of the summary. With them the belief is in the data's units, not in σ's.
-    sigma : Part, optional
-        σ as a hyperparameter, where it cannot be integrated in closed form.
-    from_earlier_rows : bool
-        Whether it came from other data, which may have had cells that these lack.
+    With `g`, the slopes have Zellner's prior under each node's own covariance of the rows. The
+    belief is flat in the slopes then, and also with `slopes`. With `distributions`, which are by
+    row of the summary, the belief is in the data's units, and not in σ's.
     """
 
     source: Prior
-    title: str
+    title: str  # A few words for the heading.
     belief: Belief
     g: float | None = None
     slopes: SlopePrior | None = None
     distributions: Mapping[str, Any] = field(default_factory=dict)
-    sigma: Part | None = None
-    from_earlier_rows: bool = False
+    sigma: Part | None = None  # σ as a hyperparameter, where it has no closed form.
+    from_earlier_rows: bool = False  # Those may have had cells that these lack.
 
     @property
     def as_stated(self) -> Any:

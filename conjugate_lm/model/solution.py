@@ -6,61 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.belief import Belief, state_of
-from conjugate_lm.beliefs.posterior import Draws
-from conjugate_lm.beliefs.state import relative_sd
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.schema import Rows
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.beliefs import Belief, Draws, relative_sd
+from conjugate_lm.distributions import Marginals
+from conjugate_lm.formula import Design, Rows
 from conjugate_lm.linalg.split import lines_of
-from conjugate_lm.model.answers import (
-    HeldOut,
-    Mode,
-    Point,
-    Replicates,
-    Residuals,
-    Studentized,
-    Whitened,
-)
+from conjugate_lm.model.answers import HeldOut, Mode, Point, Replicates, Residuals, Whitened
 from conjugate_lm.model.model import Model
 from conjugate_lm.model.term import GroupedTerm
 
 
-class Predictor(ABC):
-    """Something that predicts rows."""
-
-    @abstractmethod
-    def line(self, rows: Rows) -> Marginals:
-        """Return the distribution of each row's mean."""
-
-    @abstractmethod
-    def predictive(self, rows: Rows) -> Marginals:
-        """Return the distribution of each row's observation."""
-
-    def line_and_predictive(self, rows: Rows) -> tuple[Marginals, Marginals]:
-        """Return both, which can share their work."""
-        return self.line(rows), self.predictive(rows)
-
-
-class BeliefPredictor(Predictor):
-    """The predictions of any proper belief: a prior, a posterior, or one on the way."""
-
-    def __init__(self, belief: Belief) -> None:
-        self.state = state_of(belief)
-
-    def line(self, rows: Rows) -> Marginals:
-        return self.state.linear(rows.matrix)
-
-    def predictive(self, rows: Rows) -> Marginals:
-        return self.state.predictive(rows.matrix, rows.weights)
-
-    def line_and_predictive(self, rows: Rows) -> tuple[Marginals, Marginals]:
-        return self.state.line_and_predictive(rows.matrix, rows.weights)
-
-
-class Solution(Predictor):
+class Solution(ABC):
     """A model's posterior, given a design. What one cannot answer raises an InputError.
 
     `integration_error` is the largest error of a figure in the summary, in sds. `posterior` is
@@ -87,12 +43,20 @@ class Solution(Predictor):
         """Return each row of `A` times the coefficients, and then the special terms' effects."""
 
     @abstractmethod
-    def parameters(self) -> dict[str, Marginals]:
-        """Return the scalar distribution of each hyperparameter, and last of "sigma"."""
-
-    @abstractmethod
     def sample(self, size: int, rng: np.random.Generator) -> Draws:
         """Draw the coefficients, σ² and the hyperparameters together."""
+
+    @abstractmethod
+    def line(self, rows: Rows) -> Marginals:
+        """Return the distribution of each row's mean."""
+
+    @abstractmethod
+    def predictive(self, rows: Rows) -> Marginals:
+        """Return the distribution of each row's observation."""
+
+    def line_and_predictive(self, rows: Rows) -> tuple[Marginals, Marginals]:
+        """Return both, which can share their work."""
+        return self.line(rows), self.predictive(rows)
 
     @abstractmethod
     def held_out(self) -> HeldOut:
@@ -126,8 +90,8 @@ class Solution(Predictor):
 
     # An average over models answers none of these.
 
-    def studentized(self) -> Studentized:
-        """Return each row's error when it is predicted from the others, over that one's scale."""
+    def parameters(self) -> dict[str, Marginals]:
+        """Return the scalar distribution of each hyperparameter, and last of "sigma"."""
         raise NotImplementedError
 
     def residuals(self) -> Residuals:

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.formula.design import Design
+from conjugate_lm.base import Array
+from conjugate_lm.formula import Design, Rows
 from conjugate_lm.formula.labels import Labels
 from conjugate_lm.formula.parsed import Special
-from conjugate_lm.formula.schema import Rows
 from conjugate_lm.model.hyperparameters import Part
 
 

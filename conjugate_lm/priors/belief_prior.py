@@ -4,26 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
-from conjugate_lm.beliefs.belief import Belief, named, state_of
-from conjugate_lm.formula.design import Design
-from conjugate_lm.model.hyperparameters import Part
-from conjugate_lm.model.prior import BoundPrior, Prior
+from conjugate_lm.base import InputError, listing
+from conjugate_lm.beliefs import Belief, state_of
+from conjugate_lm.beliefs.belief import named
+from conjugate_lm.formula import Design
+from conjugate_lm.model import BoundPrior, Part, Prior
 
 
 @dataclass(frozen=True)
 class BeliefPrior(Prior):
-    """`earlier` is the design of the fit that the belief came from, if that fit was given."""
+    """`coding` is the design of the fit that the belief came from, if that fit was given."""
 
     belief: Belief
-    earlier: Design | None = None
+    coding: Design | None = None
 
     fixes_the_columns = needs_every_column = states_noise = True
-
-    @property
-    def coding(self) -> Design | None:
-        return self.earlier
 
     def flat_columns(self, design: Design) -> np.ndarray:
         return ~state_of(self._matched(design.predictors.names)).gaussian.root.any(axis=0)
@@ -35,7 +30,7 @@ class BeliefPrior(Prior):
                 f"sigma={sigma:g} contradicts the prior, {self.belief!r}. Leave sigma out, "
                 "or give a NormalKnownVariance with that sigma."
             )
-        title = f"{'an earlier fit' if self.earlier else 'a stated belief'} as the prior"
+        title = f"{'an earlier fit' if self.coding else 'a stated belief'} as the prior"
         return BoundPrior(self, title, belief, from_earlier_rows=not state.stated)
 
     def _matched(self, names: list[str]) -> Belief:

@@ -8,15 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
-from conjugate_lm.beliefs.kinds import belief_from
-from conjugate_lm.beliefs.noise import KnownNoise, UnknownNoise
-from conjugate_lm.beliefs.state import BeliefState
-from conjugate_lm.formula.contrasts import find_name
-from conjugate_lm.formula.design import Design
-from conjugate_lm.model.hyperparameters import POSITIVE, Hyperparameter, Part, described
-from conjugate_lm.model.prior import BoundPrior
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.beliefs import BeliefState, KnownNoise, UnknownNoise, belief_from
+from conjugate_lm.formula import Design, find_name
+from conjugate_lm.model import BoundPrior, Hyperparameter, Part
+from conjugate_lm.model.hyperparameters import POSITIVE, described
 from conjugate_lm.priors.normal_prior import NormalPrior
 from conjugate_lm.priors.reference_prior import ReferencePrior
 

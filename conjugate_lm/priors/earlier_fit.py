@@ -6,24 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
-from conjugate_lm.beliefs.belief import Belief, state_of
-from conjugate_lm.beliefs.kinds import belief_from
-from conjugate_lm.beliefs.noise import KnownNoise
-from conjugate_lm.beliefs.state import BeliefState
-from conjugate_lm.beliefs.stats import totals_of
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.encoding import Encoding
-from conjugate_lm.formula.parsed import Product
-from conjugate_lm.formula.response import own_scale
+from conjugate_lm.base import InputError, inputs, listing
+from conjugate_lm.beliefs import Belief, BeliefState, KnownNoise, belief_from, state_of, totals_of
+from conjugate_lm.formula import Design, Encoding, Product, own_scale
 from conjugate_lm.formula.variables import Variable
-from conjugate_lm.linalg.factor import Factor
-from conjugate_lm.linalg.triangular import triangularise
-from conjugate_lm.model.hyperparameters import Part
-from conjugate_lm.model.prior import BoundPrior, Prior, Restated
-from conjugate_lm.model.solution import Solution, Solved, solution_of
+from conjugate_lm.linalg import Factor, triangularise
+from conjugate_lm.model import BoundPrior, Part, Prior, Solution, solution_of
+from conjugate_lm.model.prior import Restated
+from conjugate_lm.model.solution import Solved
 from conjugate_lm.reference.earlier import power_prior
 from conjugate_lm.reference.problem import Problem
 

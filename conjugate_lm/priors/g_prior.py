@@ -4,17 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.beliefs.kinds import belief_from
-from conjugate_lm.beliefs.noise import KnownNoise, UnknownNoise
-from conjugate_lm.beliefs.state import BeliefState
-from conjugate_lm.beliefs.stats import totals_of
-from conjugate_lm.formula.design import Design
-from conjugate_lm.linalg.factor import Factor
-from conjugate_lm.model.hyperparameters import Part
+from conjugate_lm.base import InputError, inputs
+from conjugate_lm.beliefs import BeliefState, KnownNoise, UnknownNoise, belief_from, totals_of
+from conjugate_lm.formula import Design
+from conjugate_lm.linalg import Factor
+from conjugate_lm.model import BoundPrior, Part, Prior
 from conjugate_lm.model.identification import require_enough_rows
-from conjugate_lm.model.prior import BoundPrior, Prior, Restated
+from conjugate_lm.model.prior import Restated
 from conjugate_lm.priors.normal_prior import noise_guess
 from conjugate_lm.priors.reference_prior import flat_belief
 from conjugate_lm.reference.problem import CoefPrior, NoisePrior

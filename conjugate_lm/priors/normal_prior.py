@@ -6,16 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
-from conjugate_lm.beliefs.belief import Belief
-from conjugate_lm.beliefs.known_variance import NormalKnownVariance
-from conjugate_lm.beliefs.unknown_variance import NormalInverseGamma
-from conjugate_lm.formula.contrasts import find_name
-from conjugate_lm.formula.design import Design
-from conjugate_lm.model.hyperparameters import Part
-from conjugate_lm.model.prior import BoundPrior, Prior, Restated
+from conjugate_lm.base import Array, InputError, inputs, listing
+from conjugate_lm.beliefs import Belief, NormalInverseGamma, NormalKnownVariance
+from conjugate_lm.formula import Design, find_name
+from conjugate_lm.model import BoundPrior, Part, Prior
+from conjugate_lm.model.prior import Restated
 from conjugate_lm.reference.problem import CoefPrior, NoisePrior
 
 

@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conjugate_lm.beliefs.belief import Belief
-from conjugate_lm.beliefs.kinds import belief_from
-from conjugate_lm.beliefs.noise import KnownNoise, UnknownNoise
-from conjugate_lm.beliefs.state import BeliefState
-from conjugate_lm.formula.design import Design
-from conjugate_lm.model.hyperparameters import Part
+from conjugate_lm.beliefs import Belief, BeliefState, KnownNoise, UnknownNoise, belief_from
+from conjugate_lm.formula import Design
+from conjugate_lm.model import BoundPrior, Part, Prior
 from conjugate_lm.model.identification import require_enough_rows
-from conjugate_lm.model.prior import BoundPrior, Prior, Restated
+from conjugate_lm.model.prior import Restated
 from conjugate_lm.reference.problem import CoefPrior, NoisePrior
 
 _SCALE_FREE = UnknownNoise(0.0, 0.0)

@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
-from conjugate_lm.beliefs.noise import Noise
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.beliefs import Noise
+from conjugate_lm.formula import Design
 from conjugate_lm.formula.centring import standardising
-from conjugate_lm.formula.design import Design
-from conjugate_lm.model.hyperparameters import Hyperparameter, Part, typical_noise
-from conjugate_lm.model.prior import BoundPrior, Prior, SlopePrior
+from conjugate_lm.model import BoundPrior, Hyperparameter, Part, Prior, typical_noise
+from conjugate_lm.model.prior import SlopePrior
 from conjugate_lm.priors.reference_prior import ReferencePrior, flat_belief
 
 

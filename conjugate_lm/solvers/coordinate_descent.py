@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linalg.triangular import column_norms
+from conjugate_lm.base import Array
+from conjugate_lm.linalg import column_norms
 from conjugate_lm.solvers.descent_kernels import (
     descend_columns,
     descend_gram,

@@ -6,8 +6,8 @@ is the duality gap to reach.
 
 import numpy as np
 
+from conjugate_lm.base import Array
 from conjugate_lm.base.compiled import compiled
-from conjugate_lm.base.inputs import Array
 
 
 @compiled(reassociate=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.solvers.least_squares import RidgeFit, least_squares, ridge
 from conjugate_lm.solvers.reduction import Reduced
 

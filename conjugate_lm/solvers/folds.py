@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, require_finite
-from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.base.inputs import require_finite
+from conjugate_lm.linalg import Factor, allowed_threads, map_threads, one_blas_thread
 from conjugate_lm.linalg.scan import scan
-from conjugate_lm.linalg.threads import allowed_threads, map_threads, one_blas_thread
 from conjugate_lm.solvers.reduction import Reduced, reduce_data, reduce_factor, total_weight
 
 Rows = NDArray[Any]

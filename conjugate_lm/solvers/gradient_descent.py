@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.base.inputs import require_finite
 from conjugate_lm.solvers.irls import GLMFit, Objective
 

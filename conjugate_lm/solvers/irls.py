@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.gaussian import Gaussian
-from conjugate_lm.linalg.factor import Factor
+from conjugate_lm.base import Array
+from conjugate_lm.beliefs import Gaussian
+from conjugate_lm.linalg import Factor, allowed_threads, map_threads, one_blas_thread, solve
 from conjugate_lm.linalg.scan import scan
-from conjugate_lm.linalg.threads import allowed_threads, map_threads, one_blas_thread
-from conjugate_lm.linalg.triangular import solve
 from conjugate_lm.solvers.coordinate_descent import elastic_net
 from conjugate_lm.solvers.families import FAMILIES, Family
 from conjugate_lm.solvers.least_angle import least_angle

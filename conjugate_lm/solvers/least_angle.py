@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linalg.rank import RANK_TOLERANCE
-from conjugate_lm.linalg.triangular import column_norms, solve
+from conjugate_lm.base import Array
+from conjugate_lm.linalg import RANK_TOLERANCE, column_norms, solve
 
 _TIE = 1 - 1e-10
 

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linalg.rank import find_dependence
-from conjugate_lm.linalg.triangular import append_rows, log_determinant, solve, triangularise
+from conjugate_lm.base import Array
+from conjugate_lm.linalg import append_rows, find_dependence, log_determinant, solve, triangularise
 
 
 class LeastSquaresResult(NamedTuple):

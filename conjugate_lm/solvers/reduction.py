@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from conjugate_lm.base.inputs import Array, require_finite
-from conjugate_lm.linalg.factor import Factor
-from conjugate_lm.linalg.rank import RANK_TOLERANCE
+from conjugate_lm.base import Array
+from conjugate_lm.base.inputs import require_finite
+from conjugate_lm.linalg import RANK_TOLERANCE, Factor, column_norms
 from conjugate_lm.linalg.scan import scan
-from conjugate_lm.linalg.triangular import column_norms
 
 
 class Reduced(NamedTuple):

@@ -8,8 +8,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from conjugate_lm.base import Array
 from conjugate_lm.base.compiled import compiled
-from conjugate_lm.base.inputs import Array
 
 LOSSES = ("squared_error", "huber", "epsilon_insensitive", "hinge", "log_loss", "modified_huber")
 SQUARED, HUBER, INSENSITIVE, HINGE, LOG, MODIFIED_HUBER = range(6)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 
 
 class Units(NamedTuple):

@@ -1,7 +1,7 @@
 """One file for each kind of term."""
 
-from conjugate_lm.formula.design import Design
-from conjugate_lm.model.term import SpecialTerm, Term
+from conjugate_lm.formula import Design
+from conjugate_lm.model import SpecialTerm, Term
 from conjugate_lm.terms.groups import groupings_of
 from conjugate_lm.terms.smooth import Smooth
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.formula import Encoding
 from conjugate_lm.formula.centring import centring, indicators
-from conjugate_lm.formula.encoding import Encoding
-from conjugate_lm.model.hyperparameters import CORRELATION, Hyperparameter, Part, SymmetricBeta
+from conjugate_lm.model import Hyperparameter, Part
+from conjugate_lm.model.hyperparameters import CORRELATION, SymmetricBeta
 from conjugate_lm.terms.triangle import Triangle
 
 # Far from x = 0 a correlation is ±1 to many digits, and no one reads the rest.

@@ -2,16 +2,12 @@
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
-from conjugate_lm.beliefs.noise import Noise
-from conjugate_lm.formula.design import Design
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.beliefs import Noise
+from conjugate_lm.formula import Design, Rows
 from conjugate_lm.formula.parsed import GroupTerm
-from conjugate_lm.formula.schema import Rows
-from conjugate_lm.linalg.rank import find_dependence
-from conjugate_lm.linalg.triangular import triangularise
-from conjugate_lm.model.hyperparameters import typical_noise
-from conjugate_lm.model.term import GroupedTerm
+from conjugate_lm.linalg import find_dependence, triangularise
+from conjugate_lm.model import GroupedTerm, typical_noise
 from conjugate_lm.terms.covariance import Covariance
 
 

@@ -7,13 +7,11 @@ import pandas as pd
 from scipy import linalg
 from scipy.interpolate import CubicSpline
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, count
-from conjugate_lm.formula import limits
-from conjugate_lm.formula.design import Design
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.base.inputs import count
+from conjugate_lm.formula import Design, limits
 from conjugate_lm.formula.parsed import Special
-from conjugate_lm.model.hyperparameters import Hyperparameter, typical_noise
-from conjugate_lm.model.term import SpecialTerm
+from conjugate_lm.model import Hyperparameter, SpecialTerm, typical_noise
 
 
 class Smooth(SpecialTerm):

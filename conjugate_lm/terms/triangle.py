@@ -13,8 +13,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.model.hyperparameters import Hyperparameter
+from conjugate_lm.base import Array
+from conjugate_lm.model import Hyperparameter
 
 # Nearer than this many sds of x, the rows of the summary serve as coordinates.
 _FAR = 3.0

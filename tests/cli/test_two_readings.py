@@ -3,6 +3,7 @@
 import re
 import zipfile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -180,3 +181,14 @@ def test_a_formula_needs_a_stored_value(run, tmp_path):
                 book.writestr(name, re.sub(rb'<c r="C3".*?</c>', cell, content))
         calculated = frame.assign(z=[3, value, 1, 7, 2])
         assert_fits_like(run(path, "--json", formula="y ~ z"), calculated, "y ~ z")
+
+
+@pytest.mark.parametrize("first", [1, 12, 123])
+def test_up_to_three_digits_before_a_comma_may_be_thousands(run, first):
+    frame = CLEAN.assign(y=1000 * first + np.array([456, 789, 12, 345, 678]))
+    text = frame.assign(y=frame["y"].map("{:,}".format)).to_csv(index=False, sep=";")
+    status, _, err = run(text, formula="y ~ x")
+    assert (status, f"{first},456 in column 'y' can be read two ways" in err) == (2, True)
+    assert_fits_like(run(text, "--json", "--decimal", ".", formula="y ~ x"), frame, "y ~ x")
+    thousandths = frame.assign(y=frame["y"] / 1000)
+    assert_fits_like(run(text, "--json", "--decimal", ",", formula="y ~ x"), thousandths, "y ~ x")

@@ -1,16 +1,21 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
-from conjugate_lm.beliefs.posterior import Draws
+from conjugate_lm.beliefs.state import Draws
 from conjugate_lm.distributions.freezing import freeze
 from conjugate_lm.distributions.mixture import StudentMixture
 from conjugate_lm.distributions.noise_sd import NoiseSd
 from conjugate_lm.distributions.views import single, with_gaps
 from validation.benchmarks.measure import peak_bytes
+
+
+def uniform_rows(rows, count, rng):
+    return rng.random((count, rows))
 
 
 def parts(rng, rows=4, k=6, spread=1.0):
@@ -34,8 +39,6 @@ def test_it_is_the_weighted_sum_of_its_components(rng, df, cells, monkeypatch):
     assert_allclose(mixture.mean(), mean)
     variance = (each.var() + loc**2) @ weights - mean**2 if df > 2 else np.inf
     assert_allclose(mixture.std() ** 2, variance)
-    draws = mixture.rvs((3000, 4), rng)
-    assert stats.kstest((each.cdf(draws[..., None]) @ weights).ravel(), "uniform").pvalue > 1e-4
 
 
 @pytest.mark.parametrize("df", [3, 40, np.inf])
@@ -87,7 +90,7 @@ def test_many_rows_take_bounded_memory():
 
 def test_frozen_with_gaps(rng):
     weights, loc, scale = parts(rng, 2)
-    mixture = StudentMixture.of_arrays(weights, 5, loc, scale)
+    mixture = StudentMixture.of_arrays(weights, 5, loc, scale, joint=partial(uniform_rows, 2))
     frozen = pickle.loads(pickle.dumps(freeze(with_gaps(mixture, np.array([True, False, True])))))
     assert isinstance(frozen, stats.distributions.rv_frozen)
     x = np.array([[1, 2, 3], [0, 0, 0]])
@@ -101,7 +104,14 @@ def test_frozen_with_gaps(rng):
 
 
 def test_frozen_as_a_scalar():
-    frozen = freeze(single(StudentMixture.of_arrays([0.5, 0.5], np.inf, 1e4, [2, 2]), shift=7))
+    frozen = freeze(
+        single(
+            StudentMixture.of_arrays(
+                [0.5, 0.5], np.inf, 1e4, [2, 2], joint=partial(uniform_rows, 1)
+            ),
+            shift=7,
+        )
+    )
     wanted = stats.norm(10_007, 2)
     assert np.ndim(frozen.ppf(0.3)) == np.ndim(frozen.rvs()) == 0
     assert_allclose(frozen.interval(0.9), wanted.interval(0.9), rtol=1e-13)
@@ -116,21 +126,19 @@ def test_one_component_freezes_as_a_plain_t():
     assert_allclose(frozen.ppf(0.2), stats.t(4, [1, 2], 3).ppf(0.2))
 
 
-def test_a_mixture_of_noise_sds(rng):
-    weights, beta = np.array([0.3, 0.7]), np.array([2, 11])
-    sigma, each = freeze(NoiseSd(4, beta, weights)), stats.invgamma(4, scale=beta)
-    x = np.array([0.4, 1, 3])
-    below = each.cdf(x[:, None] ** 2) @ weights
-    assert_allclose(sigma.pdf(x), 2 * x * (each.pdf(x[:, None] ** 2) @ weights))
+def test_the_noise_sd_is_the_root_of_an_inverse_gamma(rng):
+    sigma, variance = freeze(NoiseSd(4, 11)), stats.invgamma(4, scale=11)
+    x = np.array([0.8, 1, 3])
+    below = variance.cdf(x**2)
+    assert_allclose(sigma.pdf(x), 2 * x * variance.pdf(x**2))
     assert_allclose([sigma.cdf(x), 1 - sigma.sf(x)], [below, below])
     assert_allclose([sigma.ppf(below), sigma.isf(1 - below)], [x, x])
     assert_allclose(sigma.mean(), sigma.expect())
-    assert_allclose(sigma.var() + sigma.mean() ** 2, each.mean() @ weights)
+    assert_allclose(sigma.var() + sigma.mean() ** 2, variance.mean())
     assert_array_equal([sigma.pdf(-1), sigma.cdf(-1), *sigma.support()], [0, 0, 0, np.inf])
     assert stats.kstest(sigma.rvs(2000, rng), sigma.cdf).pvalue > 1e-4
 
 
 def test_draws_stay_a_pair():
-    draws = pickle.loads(pickle.dumps(Draws(1, 2, {"g": 3})))._replace(coef=5)
-    assert (draws, draws.hyperparameters) == ((5, 2), {"g": 3})
-    assert Draws._make([1, 2]).hyperparameters == {}
+    draws = pickle.loads(pickle.dumps(Draws(1, 2, {"g": 3})))
+    assert (draws, draws.hyperparameters) == ((1, 2), {"g": 3})

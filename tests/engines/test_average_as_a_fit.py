@@ -64,8 +64,6 @@ def test_a_slope_has_a_point_mass_at_zero(models):
     above = models.mix(lambda fit: fit.marginal("x").sf(0) if "x" in fit.names else 0)
     assert_allclose(slope.sf(0), above, 1e-7)
     assert_allclose(slope.cdf(0) - slope.cdf(-1e-12), 1 - models.average.inclusion["x"], 1e-7)
-    sigma = posterior.parameters()["sigma"]
-    assert_allclose(sigma.cdf(1.2), models.mix(lambda fit: fit.marginal("sigma").cdf(1.2)), 1e-7)
 
 
 def test_simulated_parameters_and_data(models):

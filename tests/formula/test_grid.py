@@ -66,3 +66,8 @@ def test_levels_follow_their_coding():
 def test_errors_name_the_cause(shown, at, message):
     with pytest.raises(InputError, match=message):
         grid("y ~ a + x", shown, at)
+
+
+@pytest.mark.parametrize(("x", "shown"), [([1, 1, 1, 4, 4, 4], [1, 4]), ([1, 1, 2, 2, 6, 6], [3])])
+def test_a_number_is_shown_at_both_its_values_only_if_it_has_two(x, shown):
+    assert list(Grid(learn("y ~ x", DATA.assign(x=x)), ["x"]).cells["x"]) == shown

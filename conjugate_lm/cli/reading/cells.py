@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import InputError, listing
 from conjugate_lm.cli.reading import dialect, workbooks
 from conjugate_lm.cli.reading.files import note, read_text
 

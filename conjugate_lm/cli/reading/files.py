@@ -3,7 +3,7 @@
 import warnings
 from pathlib import Path
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 
 
 def note(message: str) -> None:

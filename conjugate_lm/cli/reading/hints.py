@@ -5,8 +5,7 @@ from contextlib import contextmanager
 
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import InputError, listing
 from conjugate_lm.cli.reading.dialect import folded
 from conjugate_lm.cli.reading.files import note
 from conjugate_lm.cli.reading.numerals import ungrouped

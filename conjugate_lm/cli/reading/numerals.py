@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.cli.reading.files import note
 
 OTHER = {".": ",", ",": "."}

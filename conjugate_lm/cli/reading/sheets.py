@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import InputError, listing
 from conjugate_lm.cli.reading import dialect, hints, numerals, workbooks
 from conjugate_lm.cli.reading.cells import read_cells
 from conjugate_lm.cli.reading.files import note
 from conjugate_lm.cli.reading.table import Sheet
 from conjugate_lm.cli.reading.totals import require_no_other_total, total_rows
-from conjugate_lm.formula.syntax import parse, sources
+from conjugate_lm.formula import parse
+from conjugate_lm.formula.syntax import sources
 from conjugate_lm.terms import SPECIAL_TERMS
 
 _USUAL_MARKERS = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"}

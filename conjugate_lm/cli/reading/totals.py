@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import InputError, listing
 from conjugate_lm.cli.reading.files import note
 from conjugate_lm.cli.reading.numerals import ungrouped
 

@@ -6,8 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import InputError, listing
 from conjugate_lm.cli.reading.dialect import folded
 from conjugate_lm.cli.reading.files import note
 from conjugate_lm.cli.reading.numerals import spelt

@@ -4,73 +4,73 @@ import math
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.criticism.adequacy.scores import (
+from conjugate_lm.base import Array
+from conjugate_lm.criticism.adequacy.checked_fit import (
     FLEXIBLE,
     Axis,
+    CheckedFit,
     Finding,
-    Scores,
     least_of,
     share_p_value,
     spelling,
     standardised,
 )
-from conjugate_lm.model.answers import Residuals
+from conjugate_lm.model import Residuals
 
 _BATCH_VALUES = 8_000_000
 
 
-def check(evidence: Scores) -> Finding:
+def check(checked: CheckedFit) -> Finding:
     """Try a bend in each numeric predictor, and the square of the line (Tukey's test)."""
-    leftover, design = evidence.leftover, evidence.design
-    axes = [axis for axis in evidence.predictors if axis.levels is None]
+    residuals, design = checked.residuals, checked.design
+    axes = [axis for axis in checked.predictors if axis.levels is None]
     line = None
-    if len(evidence.predictors) > 1 and leftover.coefficients is not None:
-        line = Axis("the line", design.matrix @ leftover.coefficients)
+    if len(checked.predictors) > 1 and residuals.coefficients is not None:
+        line = Axis("the line", design.matrix @ residuals.coefficients)
         axes.append(line)
 
     tried: list[tuple[float, Axis]] = []
     size = max(1, _BATCH_VALUES // (2 * len(design.y)))
-    bends = np.empty((min(size, len(axes)), 2, len(design.y)))
+    curves = np.empty((min(size, len(axes)), 2, len(design.y)))
     for first in range(0, len(axes), size):
         batch = axes[first : first + size]
-        for axis, own in zip(batch, bends):
+        for axis, own in zip(batch, curves):
             _fill(own, axis, axis is line)
-        tried += zip(_p_values(leftover, bends[: len(batch)]), batch)
+        tried += zip(_p_values(residuals, curves[: len(batch)]), batch)
     tried = [(p_value, axis) for p_value, axis in tried if not math.isnan(p_value)]
     if not tried:
         return Finding(math.nan, "The model leaves no bend or interaction to try.")
     worst = min(tried, key=lambda pair: pair[0])[1]
-    text = _of_the_line(evidence) if worst is line else _of_a_predictor(worst)
+    text = _of_the_line(checked) if worst is line else _of_a_predictor(worst)
     return Finding(least_of([p_value for p_value, _ in tried]), text, worst)
 
 
-def _fill(bends: Array, axis: Axis, square_only: bool) -> None:
+def _fill(curves: Array, axis: Axis, square_only: bool) -> None:
     """Write two columns that bend more than the model can along this axis."""
     if axis.width >= FLEXIBLE:
         distinct, ranks = np.unique(axis.values, return_inverse=True)
         waves = axis.width + np.array([[2], [3]])
         # With fewer values than that, the waves would fold back into slow ones.
-        bends[:] = np.cos(np.pi * waves * (ranks + 0.5) / len(distinct)) * (waves < len(distinct))
+        curves[:] = np.cos(np.pi * waves * (ranks + 0.5) / len(distinct)) * (waves < len(distinct))
         return
-    square, cube = bends
+    square, cube = curves
     x = standardised(axis.values, out=cube)
     np.multiply(x, x, out=square)
     cube *= 0.0 if square_only else square
 
 
-def _p_values(leftover: Residuals, bends: Array) -> list[float]:
+def _p_values(residuals: Residuals, curves: Array) -> list[float]:
     """Test each pair of columns, of shape (pairs, 2, n). One that adds nothing gets NaN."""
-    whitened = leftover.whiten(bends.reshape(-1, bends.shape[-1]))
-    explained = leftover.explained(whitened).reshape(len(bends), 2, -1)
-    scores = (whitened @ leftover.residual).reshape(-1, 2)
+    whitened = residuals.whiten(curves.reshape(-1, curves.shape[-1]))
+    explained = residuals.explained(whitened).reshape(len(curves), 2, -1)
+    scores = (whitened @ residuals.residual).reshape(-1, 2)
     p_values = []
-    for own, known, score in zip(whitened.reshape(bends.shape), explained, scores):
+    for own, known, score in zip(whitened.reshape(curves.shape), explained, scores):
         whole = np.array([[a @ b for a in own] for b in own])
         sizes, directions = np.linalg.eigh(whole - known @ known.T)
         new = sizes > 1e-9 * whole.trace()
-        share = ((score @ directions[:, new]) ** 2 / sizes[new]).sum() / leftover.squares
-        p_values.append(share_p_value(share, new.sum(), leftover.df) if new.any() else math.nan)
+        share = ((score @ directions[:, new]) ** 2 / sizes[new]).sum() / residuals.squares
+        p_values.append(share_p_value(share, new.sum(), residuals.df) if new.any() else math.nan)
     return p_values
 
 
@@ -84,8 +84,8 @@ def _of_a_predictor(axis: Axis) -> str:
     return f"The response bends along {axis.name}. Add s({axis.name}) to the formula."
 
 
-def _of_the_line(evidence: Scores) -> str:
-    design, coefficients = evidence.design, np.asarray(evidence.leftover.coefficients)
+def _of_the_line(checked: CheckedFit) -> str:
+    design, coefficients = checked.design, np.asarray(checked.residuals.coefficients)
     terms, positions = design.predictors.terms, design.predictors.positions
     columns = np.arange(len(coefficients))
     sizes = {
@@ -96,5 +96,5 @@ def _of_the_line(evidence: Scores) -> str:
     largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:2]
     is_new = len(largest) == 2 and all(len(term.factors) < 2 for term in terms)
     example = f", such as {':'.join(largest)}" if is_new else ""
-    other = f"model {evidence.transform}" if evidence.transform else "transform the response"
+    other = f"model {checked.transform}" if checked.transform else "transform the response"
     return f"The terms' effects do not simply add up. Add an interaction{example}, or {other}."

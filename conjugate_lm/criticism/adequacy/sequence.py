@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
-from conjugate_lm.criticism.adequacy.scores import literal
-from conjugate_lm.formula.design import Design
+from conjugate_lm.base import InputError, listing
+from conjugate_lm.criticism.adequacy.checked_fit import literal
+from conjugate_lm.formula import Design
 from conjugate_lm.likelihoods.clock import Clock
 
 
-class Sequence(NamedTuple):
+class RowOrder(NamedTuple):
     """Row `later[i]` comes just after row `earlier[i]`, in the order that `name` describes.
 
     `remedy` says how to model a correlation between them.
@@ -25,7 +24,7 @@ class Sequence(NamedTuple):
     remedy: str
 
 
-def sequence_of(design: Design, order: Any) -> Sequence:
+def sequence_of(design: Design, order: Any) -> RowOrder:
     """Follow `order`; else the times of the model's own ar1; else the rows as given."""
     order = design.formula.time if order is None else order
     if order is None:
@@ -35,7 +34,7 @@ def sequence_of(design: Design, order: Any) -> Sequence:
             'and fit with errors=clm.errors.ar1("step"). Rows sorted by the response are no time '
             "series, and rows sorted by a group or a predictor may only lack a term for it."
         )
-        return Sequence(rows[:-1], rows[1:], "the rows as given", remedy)
+        return RowOrder(rows[:-1], rows[1:], "the rows as given", remedy)
     times = _times(design, order)
     # A column of the data brings its name with it.
     order = order.name if isinstance(order, pd.Series) else order
@@ -66,7 +65,7 @@ def sequence_of(design: Design, order: Any) -> Sequence:
             f'Number the times with data["step"] = data[{literal(order)}].rank(method="dense"), '
             f'and fit with errors=clm.errors.ar1("step"{within}).'
         )
-    return Sequence(rows[:-1][linked], rows[1:][linked], name, remedy)
+    return RowOrder(rows[:-1][linked], rows[1:][linked], name, remedy)
 
 
 def _times(design: Design, order: Any) -> pd.Series:

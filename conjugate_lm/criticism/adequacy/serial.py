@@ -5,20 +5,20 @@ import math
 import numpy as np
 from scipy import stats
 
-from conjugate_lm.criticism.adequacy.scores import Axis, Finding, Scores, literal
-from conjugate_lm.criticism.adequacy.sequence import Sequence
+from conjugate_lm.criticism.adequacy.checked_fit import Axis, CheckedFit, Finding, literal
+from conjugate_lm.criticism.adequacy.sequence import RowOrder
 
 _AFTER_AR1 = "That is after ar1. Add what it misses: a trend with s(), a season, or a lag() term."
 _GROUP = "add a group term, (1 | g), where the column g says which run a row is in."
 
 
-def check(evidence: Scores, sequence: Sequence, as_given: bool) -> Finding:
+def check(checked: CheckedFit, sequence: RowOrder, as_given: bool) -> Finding:
     """Set the lag-1 correlation against a beta distribution with its mean and variance."""
-    leftover, earlier, later = evidence.leftover, sequence.earlier, sequence.later
-    residual, remainder = leftover.residual, 1 - leftover.leverage
+    residuals, earlier, later = checked.residuals, sequence.earlier, sequence.later
+    residual, remainder = residuals.residual, 1 - residuals.leverage
     correlation = residual[earlier] @ residual[later] / (residual @ residual)
     # Fitting correlates the residuals even when the noise is independent, above all in groups.
-    covariance, df = -leftover.overlap(earlier, later), remainder.sum()
+    covariance, df = -residuals.overlap(earlier, later), remainder.sum()
     mean = covariance.sum() / df
     pairs = remainder[earlier] @ remainder[later] + covariance @ covariance
     variance = (pairs / df - 2 * mean**2) / (df + 2)
@@ -30,23 +30,23 @@ def check(evidence: Scores, sequence: Sequence, as_given: bool) -> Finding:
 
     text = f"Along {sequence.name}, neighbouring residuals have a correlation of {correlation:.2f}"
     text += f", where {mean:.2f} is expected. " if abs(mean) >= 0.05 else ". "
-    if evidence.design.formula.time is not None:
+    if checked.design.formula.time is not None:
         text += _AFTER_AR1
     elif as_given and correlation > mean:
         either = f"Where runs of rows belong together, {_GROUP} {sequence.remedy}"
-        text += _for_runs(evidence) or either
+        text += _for_runs(checked) or either
     else:
         text += sequence.remedy
     return Finding(p_value, text)
 
 
-def _for_runs(evidence: Scores) -> str | None:
+def _for_runs(checked: CheckedFit) -> str | None:
     """Return a remedy if the rows come in runs, in each of which a predictor starts again."""
-    for axis in evidence.predictors:
+    for axis in checked.predictors:
         if (starts := _restarts(axis)) is None:
             continue
         text = f"{axis.name} starts again in each of {starts.sum() + 1:,} runs of rows"
-        frame, groups = evidence.design.frame, evidence.design.formula.groups
+        frame, groups = checked.design.frame, checked.design.formula.groups
         for name in filter(None, (g.by.factors[0].plain for g in groups if len(g.by.factors) == 1)):
             if ((np.diff(frame[name].factorize()[0]) != 0) == starts).all():
                 return (

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from scipy import stats
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.base.presentation import format_number
-from conjugate_lm.criticism.adequacy.scores import (
+from conjugate_lm.criticism.adequacy.checked_fit import (
     Axis,
+    CheckedFit,
     Finding,
-    Scores,
     least_of,
     literal,
     share_p_value,
@@ -23,26 +23,26 @@ from conjugate_lm.formula.limits import MAX_HYPERPARAMETERS
 _REACH = 2.0
 
 
-def check(evidence: Scores) -> Finding:
+def check(checked: CheckedFit) -> Finding:
     """Try each predictor, the fitted values, the weights, and a known σ."""
-    sizes, design = _Sizes(evidence), evidence.design
-    by_predictor = [(sizes.p_value(axis, bend=True), axis) for axis in evidence.predictors]
+    sizes, design = _Sizes(checked), checked.design
+    by_predictor = [(sizes.p_value(axis, bend=True), axis) for axis in checked.predictors]
     by_predictor = [pair for pair in by_predictor if not math.isnan(pair[0])]
     findings, remedy = [], None
     if by_predictor:
         worst = min(by_predictor, key=lambda pair: pair[0])[1]
-        remedy = _remedy(evidence, sizes, worst)
+        remedy = _remedy(checked, sizes, worst)
         # Only the worst can be the one that is reported, so its text serves for all.
         text = f"The noise changes size with {worst.name}. {remedy}"
         findings += [Finding(p_value, text, worst) for p_value, _ in by_predictor]
-    if len(evidence.predictors) > 1 or design.formula.groups:
-        findings.append(_along_the_fit(evidence, sizes, remedy))
+    if len(checked.predictors) > 1 or design.formula.groups:
+        findings.append(_along_the_fit(checked, sizes, remedy))
     if design.weights is not None:
         weights = Axis("log weight", np.log(design.weights))
         text = "The weights do not match the noise. Each should be 1 / its row's variance."
         findings.append(Finding(sizes.p_value(weights, bend=False), text, weights))
-    if evidence.known_sd:
-        findings.append(_against_known(evidence, evidence.known_sd))
+    if checked.known_sd:
+        findings.append(_against_known(checked, checked.known_sd))
     findings = [each for each in findings if not math.isnan(each.p_value)]
     if not findings:
         return Finding(math.nan, "The model has nothing that the spread could change with.")
@@ -53,10 +53,10 @@ def check(evidence: Scores) -> Finding:
 class _Sizes:
     """The absolute scores. Unlike their squares, they do not take long tails for unequal noise."""
 
-    def __init__(self, evidence: Scores) -> None:
-        self._rows = slice(None) if evidence.usable.all() else evidence.usable
-        self._sizes = standardised(np.abs(evidence.scores[self._rows]))
-        squared_correlations = evidence.squared_correlations
+    def __init__(self, checked: CheckedFit) -> None:
+        self._rows = slice(None) if checked.usable.all() else checked.usable
+        self._sizes = standardised(np.abs(checked.scores[self._rows]))
+        squared_correlations = checked.squared_correlations
         self._least_excess, self._most_excess = (
             squared_correlations @ squared_correlations / len(squared_correlations),
             squared_correlations.mean(),
@@ -96,9 +96,9 @@ class _Sizes:
         return (scores**2 / lengths[varies]).sum(), int(varies.sum())
 
 
-def _remedy(evidence: Scores, sizes: _Sizes, axis: Axis) -> str:
+def _remedy(checked: CheckedFit, sizes: _Sizes, axis: Axis) -> str:
     present = [
-        ":".join(map(spelling, t.factors)) for t in evidence.design.formula.spread if t.factors
+        ":".join(map(spelling, t.factors)) for t in checked.design.formula.spread if t.factors
     ]
     if axis.levels is None:
         term = _term_for(sizes, axis)
@@ -123,22 +123,22 @@ def _term_for(sizes: _Sizes, axis: Axis) -> str:
     return max(options, key=options.__getitem__)
 
 
-def _along_the_fit(evidence: Scores, sizes: _Sizes, remedy: str | None) -> Finding:
+def _along_the_fit(checked: CheckedFit, sizes: _Sizes, remedy: str | None) -> Finding:
     # Shrinkage leaves some of the fit in the residuals, which makes chance trends larger.
-    fitted, scores = sizes.column(evidence.fitted.values), sizes.column(evidence.scores)
+    fitted, scores = sizes.column(checked.fitted.values), sizes.column(checked.scores)
     inflation = 1 + 2 * float(fitted @ scores / len(scores)) ** 2
-    grows = sizes.correlation(evidence.fitted.values) > 0
-    better = evidence.transform if grows else None
+    grows = sizes.correlation(checked.fitted.values) > 0
+    better = checked.transform if grows else None
     text = f"The noise {'grows' if grows else 'shrinks'} with the fitted values. "
     text += f"Model {better}." if better else "Transform the response."
     text += f" Or: {remedy}" if remedy else ""
-    return Finding(sizes.p_value(evidence.fitted, False, inflation), text, evidence.fitted)
+    return Finding(sizes.p_value(checked.fitted, False, inflation), text, checked.fitted)
 
 
-def _against_known(evidence: Scores, sigma: float) -> Finding:
-    squares, df = evidence.leftover.squares / sigma**2, evidence.leftover.df
+def _against_known(checked: CheckedFit, sigma: float) -> Finding:
+    squares, df = checked.residuals.squares / sigma**2, checked.residuals.df
     text = f"The noise is {format_number(math.sqrt(squares / df))} times as large as was stated. "
-    if not evidence.design.from_se:
+    if not checked.design.from_se:
         text += "Leave sigma out, so that it is learnt."
     elif squares > df:
         text += "Add (1 | study), where study labels the rows, for real differences between them."

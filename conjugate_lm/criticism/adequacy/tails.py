@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from conjugate_lm.base.inputs import Array, listing
-from conjugate_lm.criticism.adequacy.scores import (
+from conjugate_lm.base import Array, listing
+from conjugate_lm.criticism.adequacy.checked_fit import (
+    CheckedFit,
     Finding,
-    Scores,
     least_of,
     share_p_value,
     standardised,
@@ -19,23 +19,23 @@ _LEAST_FOR_SHAPE, _NORMAL_FROM = 20, 100_000
 _MOST_NAMED = 5
 
 
-def check(evidence: Scores) -> Finding:
+def check(checked: CheckedFit) -> Finding:
     """Look for rows that lie too far out, and for a shape that is not normal."""
-    scores, df = evidence.scores[evidence.usable], evidence.leftover.df
+    scores, df = checked.scores[checked.usable], checked.residuals.df
     count = min(_MOST_NAMED, len(scores))
     farthest = np.argpartition(-np.abs(scores), count - 1)[:count]
     farthest = farthest[np.argsort(-np.abs(scores[farthest]))]
     # Bonferroni's bound on the studentized residuals, which is nearly exact when it is small.
     chances = np.array([len(scores) * share_p_value(z * z / df, 1, df) for z in scores[farthest]])
     named = farthest[: max(1, (chances < 0.05).sum())]
-    labels = evidence.design.frame.index[np.flatnonzero(evidence.usable)[named]]
+    labels = checked.design.frame.index[np.flatnonzero(checked.usable)[named]]
     rows = f"the row{'s' * (len(named) > 1)} labelled {listing(labels)}"
 
     p_values, skewness, kurtosis = [min(1.0, chances[0])], 0.0, 0.0
     if len(scores) >= _LEAST_FOR_SHAPE and scores.std() > 1e-6:
         skewness, kurtosis = _shape(scores)
         # Related residuals repeat one another, which makes chance kurtosis larger.
-        squared_correlations = evidence.squared_correlations
+        squared_correlations = checked.squared_correlations
         kurtosis /= math.sqrt(1 + squared_correlations**2 @ squared_correlations / len(scores))
         p_values += [2 * special.ndtr(-abs(z)) for z in (skewness, kurtosis)]
 
@@ -45,8 +45,8 @@ def check(evidence: Scores) -> Finding:
             "The residuals have shorter tails than normal ones. Look for a missing group to add "
             "to the formula, or a response with bounds or few values."
         )
-    elif skewness > 2 and evidence.transform:
-        text = f"The residuals reach too far upwards. {look}, or model {evidence.transform}."
+    elif skewness > 2 and checked.transform:
+        text = f"The residuals reach too far upwards. {look}, or model {checked.transform}."
     else:
         text = f"The residuals reach too far for normal noise. {look}, or transform the response."
     # In few rows the three tests see much the same thing. This is how many independent ones they

@@ -10,12 +10,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError, inputs
 from conjugate_lm.base.presentation import printable
 from conjugate_lm.fitting.fitted import Fitted
-from conjugate_lm.formula.response import transformed_name
-from conjugate_lm.model.solution import design_of
+from conjugate_lm.formula import transformed_name
+from conjugate_lm.model import design_of
 
 # Okabe and Ito's palette, which stays distinct under every common colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

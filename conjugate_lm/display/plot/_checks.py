@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Seed
+from conjugate_lm.base import InputError, Seed
 from conjugate_lm.checks.cross_check import CrossCheck
 from conjugate_lm.criticism.curves import calibration_curve, distribution_steps
 from conjugate_lm.criticism.leave_one_out import LeaveOneOut, loo
@@ -15,7 +14,7 @@ from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.fitted import Fitted, replicate
-from conjugate_lm.model.solution import design_of, solution_of
+from conjugate_lm.model import design_of, solution_of
 
 
 def ppc(

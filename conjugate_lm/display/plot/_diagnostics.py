@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from scipy import special, stats
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.criticism.adequacy.scores import Axis
+from conjugate_lm.base import Array
+from conjugate_lm.criticism.adequacy.checked_fit import Axis
 from conjugate_lm.criticism.diagnostics import examine
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting.fit import Fit
@@ -38,20 +38,20 @@ def diagnostics(fit: Fit, order: Any = None) -> np.ndarray:
     array of Axes of shape (4,)
         Curvature, spread, tails and serial.
     """
-    result, evidence, sequence, findings = examine(fit, order)
-    usable, scores, flagged = evidence.usable, evidence.scores, result.table["flagged"]
+    result, checked, sequence, findings = examine(fit, order)
+    usable, scores, flagged = checked.usable, checked.scores, result.table["flagged"]
     axes = plt.subplots(2, 2, figsize=(8.5, 6.8), layout="constrained")[1].ravel()
 
     def along(check: str) -> Axis:
-        axis = (findings[check].axis if flagged[check] else None) or evidence.fitted
-        if (weights := evidence.design.weights) is not None and not np.ptp(axis.values):
+        axis = (findings[check].axis if flagged[check] else None) or checked.fitted
+        if (weights := checked.design.weights) is not None and not np.ptp(axis.values):
             axis = Axis("log weight", np.log(weights))
         return axis._replace(values=axis.values[usable])
 
     _scatter(axes[0], along("curvature"), scores[usable], _SCORE, expected=0)
     sizes = np.abs(scores[usable])
     _scatter(axes[1], along("spread"), sizes, f"size of {_SCORE}", expected=sizes.mean())
-    _quantiles(axes[2], scores[usable], evidence.design.frame.index[usable], flagged["tails"])
+    _quantiles(axes[2], scores[usable], checked.design.frame.index[usable], flagged["tails"])
     pairs = usable[sequence.earlier] & usable[sequence.later]
     before = Axis(f"the one before, along {sequence.name}", scores[sequence.earlier[pairs]])
     _scatter(axes[3], before, scores[sequence.later[pairs]], _SCORE, expected=0)

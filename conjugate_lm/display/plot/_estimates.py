@@ -4,10 +4,10 @@ import math
 
 from matplotlib.axes import Axes
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.effects.estimates import Estimates
-from conjugate_lm.formula.grid import label
+from conjugate_lm.formula import label
 
 _MOST_ROWS = 200
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting.fit import Fit, require_fit
 from conjugate_lm.fitting.shrinkage import shrinkage

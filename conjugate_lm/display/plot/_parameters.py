@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, inputs
 from conjugate_lm.base.presentation import format_table
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.fit import Fit, require_fit
-from conjugate_lm.model.solution import design_of, solution_of
+from conjugate_lm.model import design_of, solution_of
 
 _MOST_DENSITIES = 12
 

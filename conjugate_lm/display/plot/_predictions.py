@@ -9,14 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting.fitted import Fitted, require_stage
 from conjugate_lm.fitting.profiles import Profile
-from conjugate_lm.formula import grid
-from conjugate_lm.formula.response import chosen_scale
-from conjugate_lm.model.solution import BeliefPredictor, Predictor, design_of, solution_of
+from conjugate_lm.formula import chosen_scale, grid
+from conjugate_lm.model import design_of, solution_of
 
 _MOST_TICKS = 40
 _CROWD = 1500  # Points beyond which a panel's bands would be hidden.
@@ -99,14 +97,12 @@ def predictive(
     """
     design, solution = design_of(fit), solution_of(fit)
     require_stage(solution, stage)
-    predictor: Predictor = solution
     if stage == "prior" and solution.model.hyperparameters:
         raise InputError(
             "Prior bands need a closed form, and a prior with hyperparameters has none. Simulate "
             "from it with clm.plot.ppc(fit, stage='prior')."
         )
-    if stage == "prior":
-        predictor = BeliefPredictor(solution.beliefs("stage='prior'")[0])
+    drawn = solution.for_rows(design.take(np.arange(0))) if stage == "prior" else solution
     profile, units = Profile(solution, x, by, at), chosen_scale(design, scale)
     curves, median = profile.curves, units.transform is not None
     apart = len(curves) > len(canvas.COLOURS)
@@ -115,8 +111,8 @@ def predictive(
             f"by={profile.by!r} has {len(curves)} values, and one ax holds at most 7. Leave ax out "
             "for a panel each, or choose some with at=."
         )
-    bands = [profile.bands(predictor, curve, prob, median) for curve in curves]
-    y = units.of(profile.adjusted(solution) if adjust else design.y)
+    bands = [profile.bands(drawn, curve, prob, median) for curve in curves]
+    y = units.of(profile.adjusted() if adjust else design.y)
     title = _title(profile, stage, prob, median, adjust)
 
     axes = _panels(profile, title, units.name) if apart else np.array([canvas.panel(ax)])

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.beliefs.belief import Belief, state_of
+from conjugate_lm.base import InputError, inputs
+from conjugate_lm.beliefs import Belief, state_of
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.display.plot._predictions import draw_bands, label_axes
-from conjugate_lm.distributions.views import single
+from conjugate_lm.distributions import single
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.profiles import Profile
-from conjugate_lm.model.solution import BeliefPredictor, design_of, solution_of
+from conjugate_lm.model import design_of, solution_of
 
 
 def updating(
@@ -68,12 +67,12 @@ def updating(
         )
     axes = canvas.grid(2 * len(counts), len(counts), sharex="row", sharey="row").reshape(2, -1)
     columns = list(map(fit.names.index, shown))
-    at, y = profile.positions, profile.adjusted(solution)
+    at, y = profile.positions, profile.adjusted()
     for n, belief, above, below in zip(counts, beliefs, *axes):
         _draw_region(above, belief, columns, prob)
         above.set_xlabel(canvas.label(shown[0], 30))
         above.set_title(f"after {n:,} row{'s' * (n > 1)}" if n else "prior", fontsize="medium")
-        bands = profile.bands(BeliefPredictor(belief), profile.curves[0], prob)
+        bands = profile.bands(solution.for_rows(design.take(rows[:n])), profile.curves[0], prob)
         draw_bands(below, profile, *bands, canvas.BLUE)
         below.plot(at[rows[:n]], y[rows[:n]], ".", color="black", markersize=4)
         label_axes(below, profile, design.response.names[0], 25)

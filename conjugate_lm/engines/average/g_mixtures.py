@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from conjugate_lm.base import Array
 from conjugate_lm.base.compiled import compiled
-from conjugate_lm.base.inputs import Array
 
 FIXED, HYPER_G, ZELLNER_SIOW = range(3)
 _MOST_NODES = 20_000

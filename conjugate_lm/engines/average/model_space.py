@@ -6,14 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.base.presentation import progress_bar
-from conjugate_lm.beliefs.noise import UnknownNoise
-from conjugate_lm.beliefs.stats import totals_of
+from conjugate_lm.beliefs import UnknownNoise, totals_of
 from conjugate_lm.engines.average import g_mixtures, subsets
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.parsed import Product
-from conjugate_lm.linalg.triangular import column_norms
+from conjugate_lm.formula import Design, Product
+from conjugate_lm.linalg import column_norms
 
 _BATCH_CELLS = 200_000
 

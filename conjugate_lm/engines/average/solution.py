@@ -9,22 +9,17 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 from conjugate_lm.base.presentation import progress_bar
-from conjugate_lm.beliefs.posterior import Draws
-from conjugate_lm.beliefs.state import relative_sd
-from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.beliefs import Draws, relative_sd
+from conjugate_lm.distributions import Marginals
 from conjugate_lm.distributions.mixture import StudentMixture
-from conjugate_lm.distributions.noise_sd import NoiseSd
 from conjugate_lm.engines.average import g_mixtures
 from conjugate_lm.engines.average.model_space import ModelSpace
 from conjugate_lm.engines.quadrature.thinning import thin
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.schema import Rows
-from conjugate_lm.linalg.triangular import solve, triangularise
-from conjugate_lm.model.model import Model
-from conjugate_lm.model.solution import Solution
+from conjugate_lm.formula import Design, Rows
+from conjugate_lm.linalg import solve, triangularise
+from conjugate_lm.model import Model, Solution
 
 MAX_COMPONENTS = 20_000
 
@@ -80,10 +75,6 @@ class AverageSolution(Solution):
     def predictive(self, rows: Rows) -> Marginals:
         return self._mixture(rows.X, relative_sd(rows.weights, len(rows.X)) ** 2)
 
-    def parameters(self) -> dict[str, Marginals]:
-        parts = self._components
-        return {"sigma": NoiseSd(self.df / 2, parts.residual_squares / 2, parts.weight)}
-
     def sample(self, size: int, rng: np.random.Generator) -> Draws:
         space = self.space
         models = rng.choice(len(space.probability), size, p=space.probability)
@@ -115,18 +106,14 @@ class AverageSolution(Solution):
             self.df,
             partial(self._loc_and_scale, centred, height, shared),
             len(A),
-            joint=partial(self._draw_rows, centred, A[:, 0].copy(), np.sqrt(noise)),
+            joint=partial(self._draw_rows, A.copy(), np.sqrt(noise)),
             moments=(mean, np.sqrt(shared * space.mean_noise_variance + of_slopes.clip(0))),
             progress=partial(progress_bar, label="Predicting"),
         )
 
-    def _draw_rows(
-        self, centred: Array, level: Array, sd: Array, size: int, rng: np.random.Generator
-    ) -> Array:
+    def _draw_rows(self, A: Array, sd: Array, size: int, rng: np.random.Generator) -> Array:
         coef, sigma2 = self.sample(size, rng)
-        height = coef[:, 0] + coef[:, 1:] @ self.space.centre[:-1]
-        noise = np.outer(np.sqrt(sigma2), sd) * rng.standard_normal((size, len(sd)))
-        return np.outer(height, level) + coef[:, 1:] @ centred.T + noise
+        return coef @ A.T + np.outer(np.sqrt(sigma2), sd) * rng.standard_normal((size, len(sd)))
 
     def _loc_and_scale(
         self, centred: Array, height: Array, shared: Array, at: np.ndarray

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from conjugate_lm.base import Array
 from conjugate_lm.base.compiled import compiled
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linalg.threads import allowed_threads, map_threads
+from conjugate_lm.linalg import allowed_threads, map_threads
 
 Integers = NDArray[np.int64]
 Report = Callable[[int], Any]

@@ -4,14 +4,12 @@ import math
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.belief import Belief, state_of
-from conjugate_lm.beliefs.stats import SufficientStats
-from conjugate_lm.distributions.student import StudentT
-from conjugate_lm.formula.design import Design
+from conjugate_lm.beliefs import Belief, SufficientStats, state_of
+from conjugate_lm.distributions import StudentT
+from conjugate_lm.formula import Design
+from conjugate_lm.linalg import one_blas_thread
 from conjugate_lm.linalg.split import count_nonzero
-from conjugate_lm.linalg.threads import one_blas_thread
-from conjugate_lm.model.answers import HeldOut
+from conjugate_lm.model import HeldOut
 
 # Removing a row subtracts its share. Where less than this would remain, it is refitted instead.
 _LEAST_REMAINDER = 1e-4
@@ -19,17 +17,6 @@ _LEAST_REMAINDER = 1e-4
 
 def leave_each_out(design: Design, prior: Belief, posterior: Belief) -> HeldOut:
     """Predict each row from all the others, in one pass."""
-    df, residual, scale, leverage = prediction_errors(design, prior, posterior)
-    if df <= 0:
-        return HeldOut(residual.copy(), residual.copy(), leverage, residual)
-    error = StudentT(df, 0.0, scale)
-    return HeldOut(error.logpdf(residual), error.cdf(residual), leverage, residual)
-
-
-def prediction_errors(
-    design: Design, prior: Belief, posterior: Belief
-) -> tuple[float, Array, Array, Array]:
-    """Return those predictions' df, and each row's error, scale and leverage. NaN where none is."""
     state, weights = state_of(posterior), design.precisions
     with one_blas_thread():
         fitted, spread = state.gaussian.project(design.matrix, "X")
@@ -39,8 +26,8 @@ def prediction_errors(
     residual = (design.y - fitted) / remainder
     df, noise, left = state.proper_noise("loo").without_row(weights * remainder * residual**2)
     if df <= 0:
-        residual, scale = np.full((2, len(leverage)), np.nan)
-        return df, residual, scale, leverage
+        elpd, pit, studentized = np.full((3, len(leverage)), np.nan)
+        return HeldOut(elpd, pit, leverage, studentized, df, state.p)
     scale = noise / np.sqrt(weights * remainder)
     fragile |= left < _LEAST_REMAINDER
     if fragile.any():
@@ -51,7 +38,10 @@ def prediction_errors(
         rest = _with_rows(prior, design, np.flatnonzero(~fragile))
         refitted = _refit(rest, design, np.flatnonzero(fragile))
         residual[fragile], scale[fragile] = np.transpose(refitted)
-    return df, residual, scale, leverage
+    error = StudentT(df, 0.0, scale)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        studentized = residual / scale
+    return HeldOut(error.logpdf(residual), error.cdf(residual), leverage, studentized, df, state.p)
 
 
 def _alone_in_a_flat_column(design: Design, prior: Belief) -> np.ndarray:

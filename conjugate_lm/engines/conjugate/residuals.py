@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.gaussian import Gaussian
-from conjugate_lm.formula.design import Design
+from conjugate_lm.base import Array
+from conjugate_lm.beliefs import Gaussian
+from conjugate_lm.formula import Design
 
 _BLOCK_ROWS = 2048
 

@@ -2,29 +2,24 @@
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError, warn
-from conjugate_lm.base.inputs import Array, listing
-from conjugate_lm.beliefs.belief import Belief, state_of
-from conjugate_lm.beliefs.posterior import Draws
-from conjugate_lm.beliefs.stats import totals_of
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.engines.conjugate.downdate import leave_each_out, prediction_errors
+from conjugate_lm.base import Array, InputError, listing, warn
+from conjugate_lm.beliefs import Belief, Draws, state_of, totals_of
+from conjugate_lm.distributions import Marginals
+from conjugate_lm.engines.conjugate.downdate import leave_each_out
 from conjugate_lm.engines.conjugate.residuals import ConjugateResiduals
-from conjugate_lm.formula.design import Design
-from conjugate_lm.model.answers import HeldOut, Residuals, Studentized, Whitened
+from conjugate_lm.formula import Design, Rows
+from conjugate_lm.model import HeldOut, Model, Residuals, Solution, Whitened
 from conjugate_lm.model.identification import require_determined
-from conjugate_lm.model.model import Model
 from conjugate_lm.model.prior import PROPER_PRIOR
-from conjugate_lm.model.solution import BeliefPredictor, Solution
 
 
-class ConjugateSolution(BeliefPredictor, Solution):
+class ConjugateSolution(Solution):
     """A solution whose prior and posterior are beliefs."""
 
     def __init__(self, design: Design, model: Model) -> None:
         self.design, self.model, self.prior = design, model, model.prior.belief
         self.posterior = self.prior.absorb(design.stats)
-        super().__init__(self.posterior)
+        self.state = state_of(self.posterior)
         require_determined(design, self.state.gaussian.free)
         self._require_noise()
 
@@ -68,6 +63,15 @@ class ConjugateSolution(BeliefPredictor, Solution):
     def sample(self, size: int, rng: np.random.Generator) -> Draws:
         return self.state.sample(size, rng)
 
+    def line(self, rows: Rows) -> Marginals:
+        return self.state.linear(rows.matrix)
+
+    def predictive(self, rows: Rows) -> Marginals:
+        return self.state.predictive(rows.matrix, rows.weights)
+
+    def line_and_predictive(self, rows: Rows) -> tuple[Marginals, Marginals]:
+        return self.state.line_and_predictive(rows.matrix, rows.weights)
+
     def whitened(self) -> Whitened:
         noise, root = self.state.noise, self.state.gaussian.root
         loc = self.state.factor.raw()[None, :-1, -1] / noise.scale
@@ -75,11 +79,6 @@ class ConjugateSolution(BeliefPredictor, Solution):
 
     def held_out(self) -> HeldOut:
         return leave_each_out(self.design, self.prior, self.posterior)
-
-    def studentized(self) -> Studentized:
-        df, error, scale, leverage = prediction_errors(self.design, self.prior, self.posterior)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return Studentized(df, error / scale, leverage, self.state.p)
 
     def residuals(self) -> Residuals:
         return ConjugateResiduals(self.design, self.model.prior.gaussian, self.state.gaussian)

@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.linalg.factor import Factor
-from conjugate_lm.linalg.rank import find_dependence
+from conjugate_lm.base import Array
+from conjugate_lm.linalg import Factor, log_determinant, solve, triangularise
 from conjugate_lm.linalg.scan import scan
-from conjugate_lm.linalg.triangular import log_determinant, solve, triangularise
 
 
 class Basis(NamedTuple):
@@ -35,11 +33,6 @@ def factor_with_prior(columns: Array, weights: Array, prior_rows: Array) -> Fact
     """Return the factor of the weighted columns, the response last, over the prior's rows."""
     factor = scan(columns[:, :-1], columns[:, -1:], weights, intercept=False)
     return factor.merge(Factor.unshifted(triangularise(prior_rows))) if len(prior_rows) else factor
-
-
-def determined(factor: Factor, first: int) -> np.ndarray:
-    """Mark which of the first columns do not depend on earlier ones."""
-    return find_dependence(factor.raw()[:first, :first]).free
 
 
 def orthonormal(factor: Factor, first: int) -> Basis:

@@ -5,12 +5,11 @@ import math
 import numpy as np
 from scipy import stats
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.engines.quadrature.nodes import Nodes
 from conjugate_lm.linalg.blocks.elimination import Elimination
-from conjugate_lm.model.answers import Point
-from conjugate_lm.model.model import Model
+from conjugate_lm.model import Model, Point
 
 # A step along the imaginary axis differentiates without subtracting.
 _STEP = 1e-30

@@ -6,15 +6,15 @@ from collections import defaultdict
 import numpy as np
 from scipy import optimize
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.base.presentation import progress_bar
+from conjugate_lm.distributions import StudentT
 from conjugate_lm.distributions.scipy_classes import log_density
-from conjugate_lm.distributions.student import StudentT, standard_cdf, standard_ppf
+from conjugate_lm.distributions.student import standard_cdf, standard_ppf
 from conjugate_lm.engines.integrated.mixtures import thinned
 from conjugate_lm.engines.integrated.predictands import Predictands
 from conjugate_lm.engines.integrated.system import Batch, System
 from conjugate_lm.engines.quadrature.integrate import Integral
-from conjugate_lm.model.answers import HeldOut
 
 _MOST_NODES = 20_000
 # Removing a row subtracts its share. Where less than this would remain, digits are lost.
@@ -23,8 +23,8 @@ _LEAST_REMAINDER = 1e-9
 _LEAST_TAIL = 1e-10
 
 
-def reweighted(system: System, integral: Integral) -> tuple[HeldOut, np.ndarray]:
-    """Return each row's prediction from the others, and mark the rows that need a refit.
+def reweighted(system: System, integral: Integral) -> tuple[Array, np.ndarray]:
+    """Return each row's log density, PIT, leverage and error, and mark those that need a refit.
 
     Those are the rows without which the hyperparameters move to where the nodes are few.
     """
@@ -57,7 +57,7 @@ def reweighted(system: System, integral: Integral) -> tuple[HeldOut, np.ndarray]
         # Reweighting should leave most of the effective number of nodes.
         trusted &= sums["squares"] / total / total < 10 * weights @ weights
         pit, residual = sums["pit"] / total, sums["residual"] / total
-        return HeldOut(typical - np.log(total), pit, mean_leverage, residual), ~trusted
+        return np.array([typical - np.log(total), pit, mean_leverage, residual]), ~trusted
 
 
 def _at_nodes(
@@ -90,16 +90,16 @@ def _at_nodes(
     )
 
 
-def equally_rare(held_out: HeldOut, df: float) -> Array:
+def equally_rare(elpd: Array, pit: Array, errors: Array, df: float) -> Array:
     """Return the Student-t values that are as far in the tail as the rows are in their mixtures."""
-    values, standard = standard_ppf(df, held_out.pit), StudentT(df, 0.0, 1.0)
+    values, standard = standard_ppf(df, pit), StudentT(df, 0.0, 1.0)
 
     def excess(log_t: float, target: float) -> float:
         return standard.logpdf(math.exp(log_t)) + log_t - target
 
     # Far out the density says it instead: times the error, it is t·pdf(t) whatever the scale.
-    for row in np.flatnonzero(np.abs(held_out.pit - 0.5) > 0.5 - _LEAST_TAIL):
-        error = held_out.residual[row]
-        target = held_out.elpd[row] + math.log(abs(error))
+    for row in np.flatnonzero(np.abs(pit - 0.5) > 0.5 - _LEAST_TAIL):
+        error = errors[row]
+        target = elpd[row] + math.log(abs(error))
         values[row] = math.copysign(math.exp(optimize.brentq(excess, 0, 300, (target,))), error)
     return values

@@ -1,15 +1,16 @@
 """One hyperparameter: moments from the nodes, and a smooth density through them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.distributions.marginals import Marginals, Size
+from conjugate_lm.base import Array
+from conjugate_lm.distributions import Marginals
+from conjugate_lm.distributions.marginals import Size
 from conjugate_lm.engines.quadrature.density import ENDS, Table, tabulate
 from conjugate_lm.engines.quadrature.integrate import Integral
 from conjugate_lm.model.hyperparameters import Range
@@ -45,9 +46,6 @@ class Interpolated(Marginals):
             below = special.ndtr((ends - at[:, None]) / (np.ptp(ends) / 10))
             errors = np.hypot(errors, rule.error(below) / np.exp(table.log_density(ends)))
         return cls(table, errors, within, (float(mean), float(sd)))
-
-    def with_moments(self, mean: float, sd: float) -> "Interpolated":
-        return replace(self, moments=(mean, sd))
 
     def interval_error(self, least_sd: float) -> float:
         """Return the larger error of the ends, in sds. Without an sd, a quarter of the interval."""

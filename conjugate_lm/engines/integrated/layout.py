@@ -2,13 +2,10 @@
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.schema import Rows
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.formula import Design, Rows
 from conjugate_lm.linalg.blocks.rows import BlockRows
-from conjugate_lm.model.model import Model
-from conjugate_lm.model.term import GroupedTerm, Term
+from conjugate_lm.model import GroupedTerm, Model, Term
 
 MAX_CROSSED_EFFECTS = 4000
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.base.presentation import progress_bar
-from conjugate_lm.distributions.marginals import Joint
 from conjugate_lm.distributions.mixture import StudentMixture
 from conjugate_lm.engines.integrated import simulation
 from conjugate_lm.engines.integrated.predictands import Predictands
@@ -15,7 +14,7 @@ from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.engines.quadrature.integrate import Integral
 from conjugate_lm.engines.quadrature.thinning import thin, thin_points
 from conjugate_lm.linalg.triangular import inverse_roots
-from conjugate_lm.model.answers import Whitened
+from conjugate_lm.model import Whitened
 from conjugate_lm.model.identification import regular_root
 
 MAX_NODES_FOR_ROWS = 5000
@@ -26,19 +25,16 @@ _KEPT_VALUES = 20_000_000
 
 def of_coefficients(system: System, integral: Integral, A: Array) -> StudentMixture:
     """Return `A` times the coefficients. Its rows may go on over each special term's columns."""
-    rule, points = integral.rule, integral.rule.nodes.points
-    predictands = Predictands.of_dense(system, _dense_rows(system, A))
-    joint = functools.partial(simulation.of_rows, predictands, rule, False)
-    if A.shape[1] == system.p and np.isin(A, [0, 1]).all() and (A.sum(axis=1) == 1).all():
-        # The coefficients themselves were kept.
-        at = A.argmax(axis=1)
-        loc, scale = rule.nodes.mean[:, at].T, np.sqrt(rule.nodes.variance[:, at]).T
-        diverges = integral.survey.moments[at] < 2
-        return StudentMixture.of_arrays(
-            rule.weights, system.df, loc, scale, joint=joint, variance_diverges=diverges
-        )
-    components = functools.partial(_of_coefficients, system, A)
-    return _mixture(components, joint, len(A), system, integral, points, rule.weights)
+    rule, predictands = integral.rule, Predictands.of_dense(system, _dense_rows(system, A))
+    if not (A.shape[1] == system.p and np.isin(A, [0, 1]).all() and (A.sum(axis=1) == 1).all()):
+        return mixture_of(predictands, integral, with_noise=False, every_node=True)
+    # The coefficients themselves were kept.
+    at, joint = A.argmax(axis=1), functools.partial(simulation.of_rows, predictands, rule, False)
+    loc, scale = rule.nodes.mean[:, at].T, np.sqrt(rule.nodes.variance[:, at]).T
+    diverges = integral.survey.moments[at] < 2
+    return StudentMixture.of_arrays(
+        rule.weights, system.df, loc, scale, joint=joint, variance_diverges=diverges
+    )
 
 
 def whitened(system: System, integral: Integral) -> Whitened:
@@ -56,15 +52,23 @@ def whitened(system: System, integral: Integral) -> Whitened:
     return Whitened(white @ factor, weights, system.df, loc @ white.T, white @ shape @ white.T)
 
 
-def mixture_of(predictands: Predictands, integral: Integral, with_noise: bool) -> StudentMixture:
+def mixture_of(
+    predictands: Predictands, integral: Integral, with_noise: bool, every_node: bool = False
+) -> StudentMixture:
     """Return the distribution of some rows' lines, or of their observations."""
-    at, weights = thinned(integral, MAX_NODES_FOR_ROWS)
-    components = functools.partial(_of_predictands, predictands, with_noise)
-    points = integral.rule.nodes.points[at]
-    joint = functools.partial(simulation.of_rows, predictands, integral.rule, with_noise)
-    return _mixture(
-        components, joint, predictands.size, predictands.system, integral, points, weights
-    )
+    rule, found, count = integral.rule, integral.survey, predictands.size
+    at, weights = (..., rule.weights) if every_node else thinned(integral, MAX_NODES_FOR_ROWS)
+    components, every = functools.partial(_components, predictands, with_noise), np.arange(count)
+    loc, scale = components(np.vstack([found.mode.points, found.tails.nodes.points]), every)
+    options: dict[str, Any] = {
+        "joint": functools.partial(simulation.of_rows, predictands, rule, with_noise),
+        "variance_diverges": found.tails.moments((scale**2 + (loc - loc[:, :1]) ** 2).T[1:]) < 2,
+        "progress": functools.partial(progress_bar, label="Predicting"),
+    }
+    of_rows, df = functools.partial(components, rule.nodes.points[at]), predictands.system.df
+    if count * len(weights) <= _KEPT_VALUES:
+        return StudentMixture.of_arrays(weights, df, *of_rows(every), **options)
+    return StudentMixture(weights, df, of_rows, count, **options)
 
 
 def thinned(integral: Integral, most: int) -> tuple[np.ndarray, Array]:
@@ -77,46 +81,14 @@ def thinned(integral: Integral, most: int) -> tuple[np.ndarray, Array]:
     return thin_points(rule.nodes.points, rule.weights, favour, most)
 
 
-def _mixture(
-    components: functools.partial,
-    joint: Joint,
-    count: int,
-    system: System,
-    integral: Integral,
-    points: Array,
-    weights: Array,
-) -> StudentMixture:
-    """`components` takes nodes and row numbers, and returns loc and scale by row and node."""
-    every, tails = np.arange(count), integral.survey.tails
-    loc, scale = components(np.vstack([integral.survey.mode.points, tails.nodes.points]), every)
-    diverges = tails.moments((scale**2 + (loc - loc[:, :1]) ** 2).T[1:]) < 2
-    progress = functools.partial(progress_bar, label="Predicting")
-    options: dict[str, Any] = {"joint": joint, "variance_diverges": diverges, "progress": progress}
-    if count * len(weights) <= _KEPT_VALUES:
-        return StudentMixture.of_arrays(weights, system.df, *components(points, every), **options)
-    return StudentMixture(
-        weights, system.df, functools.partial(components, points), count, **options
-    )
-
-
 def _dense_rows(system: System, A: Array) -> Array:
     return system.basis(np.pad(A, ((0, 0), (0, len(system.basis.matrix) - A.shape[1]))))
 
 
-def _of_coefficients(
-    system: System, A: Array, points: Array, at: np.ndarray
-) -> tuple[Array, Array]:
-    loc, scale = np.empty((2, len(at), len(points)))
-    rows = _dense_rows(system, A[at])
-    for nodes, batch in system.batches(points, rows.size):
-        mean, variance = batch.solved.project_dense(rows)
-        loc[:, nodes], scale[:, nodes] = mean.T, np.sqrt(variance.T) * batch.scale
-    return loc, scale
-
-
-def _of_predictands(
+def _components(
     predictands: Predictands, with_noise: bool, points: Array, at: np.ndarray
 ) -> tuple[Array, Array]:
+    """Return loc and scale of the rows `at` these positions, by row and node."""
     loc, scale = np.empty((2, len(at), len(points)))
     with progress_bar(len(points), "Predicting") as bar:
         for nodes, batch in predictands.system.batches(points, len(at) * predictands.width):

@@ -4,17 +4,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base import inputs
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, Seed
-from conjugate_lm.beliefs.posterior import Draws
-from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.base import Array, InputError, Seed, inputs
+from conjugate_lm.beliefs import Draws
+from conjugate_lm.distributions import Marginals
 from conjugate_lm.distributions.student import standard_variance
 from conjugate_lm.engines.integrated import mixtures, simulation
 from conjugate_lm.engines.integrated.predictands import Predictands
 from conjugate_lm.engines.integrated.summary import Summary
 from conjugate_lm.engines.integrated.system import System
-from conjugate_lm.formula.schema import Rows
+from conjugate_lm.formula import Rows
 
 
 class IntegratedPosterior:

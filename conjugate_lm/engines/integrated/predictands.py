@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.engines.integrated.system import Batch, System
-from conjugate_lm.formula.schema import Rows
+from conjugate_lm.formula import Rows
 from conjugate_lm.linalg.blocks.rows import BlockRows, Combination
+from conjugate_lm.model import GroupedTerm
 from conjugate_lm.model.likelihood import Conditional
-from conjugate_lm.model.term import GroupedTerm
 
 
 class Unseen(NamedTuple):

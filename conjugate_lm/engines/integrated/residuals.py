@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.linalg.blocks.rows import Combination
 

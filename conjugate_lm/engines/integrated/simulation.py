@@ -4,16 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.posterior import Draws
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.beliefs import Draws
 from conjugate_lm.engines.integrated.predictands import Predictands
 from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.engines.quadrature.nodes import Weighted
 from conjugate_lm.linalg.blocks.rows import BlockRows
-from conjugate_lm.model.answers import Replicates
-from conjugate_lm.model.hyperparameters import Part
-from conjugate_lm.model.term import Term
+from conjugate_lm.model import Part, Replicates, Term
 
 
 class Sample(NamedTuple):

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError, warn
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, listing, warn
 from conjugate_lm.base.presentation import progress_bar
-from conjugate_lm.beliefs.posterior import Draws
-from conjugate_lm.distributions.marginals import Marginals
+from conjugate_lm.beliefs import Draws
+from conjugate_lm.distributions import Marginals
 from conjugate_lm.engines.integrated import held_out, mixtures, simulation
 from conjugate_lm.engines.integrated.density import point_at
 from conjugate_lm.engines.integrated.posterior import IntegratedPosterior
@@ -19,20 +18,18 @@ from conjugate_lm.engines.integrated.summary import Summary, summarise
 from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.engines.quadrature.integrate import Integral
 from conjugate_lm.engines.quadrature.survey import NoModeError, Tails
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.schema import Rows
-from conjugate_lm.model.answers import (
+from conjugate_lm.formula import Design, Rows
+from conjugate_lm.model import (
+    GroupedTerm,
     HeldOut,
     Mode,
+    Model,
     Point,
     Replicates,
     Residuals,
-    Studentized,
+    Solution,
     Whitened,
 )
-from conjugate_lm.model.model import Model
-from conjugate_lm.model.solution import Solution
-from conjugate_lm.model.term import GroupedTerm
 
 _WARN_ABOVE = 1e-2
 _FAR_OUT = (5, 6, 6, 7)  # Two pairs, in the integrator's coordinates, such as the log of an sd.
@@ -90,26 +87,22 @@ class IntegratedSolution(Solution):
         return mixtures.mixture_of(Predictands.effects(self.system, term), self.integral, False)
 
     def held_out(self) -> HeldOut:
-        result, doubtful = held_out.reweighted(self.system, self.integral)
-        design = self.design
+        (elpd, pit, leverage, error), doubtful = held_out.reweighted(self.system, self.integral)
+        design, df = self.design, self.system.df - 1
         with progress_bar(int(doubtful.sum()), "Refitting without influential rows") as bar:
             for row in np.flatnonzero(doubtful):
-                result.elpd[row] = result.pit[row] = result.residual[row] = np.nan
+                elpd[row] = pit[row] = error[row] = np.nan
                 own, y = design.take(np.arange(len(design.y)) == row), design.y[row]
                 # A row without which the posterior is improper keeps its NaN.
                 with contextlib.suppress(InputError):
                     rest = self.for_rows(design.take(np.arange(len(design.y)) != row))
                     each = rest.predictive(own)
                     # A wild row's density comes from far in the tail, where `each` has no nodes.
-                    result.elpd[row] = self.log_marginal - rest.log_marginal
-                    result.pit[row], result.residual[row] = each.cdf(y)[0], y - each.mean()[0]
+                    elpd[row] = self.log_marginal - rest.log_marginal
+                    pit[row], error[row] = each.cdf(y)[0], y - each.mean()[0]
                 bar.update()
-        return result
-
-    def studentized(self) -> Studentized:
-        result, df = self.held_out(), self.system.df - 1
-        values = held_out.equally_rare(result, df)
-        return Studentized(df, values, result.leverage, float(result.leverage.sum()))
+        studentized = held_out.equally_rare(elpd, pit, error, df)
+        return HeldOut(elpd, pit, leverage, studentized, df, float(leverage.sum()))
 
     def residuals(self) -> Residuals:
         return IntegratedResiduals(self.system, self.integral.survey.mode.points)

@@ -1,16 +1,15 @@
 """The summary's rows under a rule, and the largest error of their means, sds and intervals."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.base.presentation import progress_bar
-from conjugate_lm.distributions.marginals import Marginals
-from conjugate_lm.distributions.noise_sd import NoiseSd
-from conjugate_lm.distributions.student import StudentT
+from conjugate_lm.distributions import Marginals, NoiseSd, StudentT
 from conjugate_lm.engines.integrated.interpolated import Interpolated
 from conjugate_lm.engines.integrated.system import System
 from conjugate_lm.engines.quadrature.integrate import Integral, integrate
@@ -133,7 +132,7 @@ def _with_far_sigma(system: System, summary: Summary) -> Summary:
             error = (second_error / 2 + math.sqrt(share) * first_error) / (1 - share)
     sigma = summary.parameters["sigma"]
     assert isinstance(sigma, Interpolated)
-    parameters = summary.parameters | {"sigma": sigma.with_moments(mean, sd)}
+    parameters = summary.parameters | {"sigma": replace(sigma, moments=(mean, sd))}
     return Summary(summary.integral, parameters, max(summary.error, error))
 
 

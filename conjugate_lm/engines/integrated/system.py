@@ -9,19 +9,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
-from conjugate_lm.beliefs.noise import KnownNoise
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.beliefs import KnownNoise
 from conjugate_lm.engines.integrated import basis
 from conjugate_lm.engines.integrated.layout import BlockLayout
 from conjugate_lm.engines.integrated.reduction import Reduction
 from conjugate_lm.engines.quadrature.nodes import Nodes, joined
-from conjugate_lm.formula.design import Design
-from conjugate_lm.formula.schema import Rows
+from conjugate_lm.formula import Design, Rows
+from conjugate_lm.linalg import find_dependence
 from conjugate_lm.linalg.blocks.elimination import Elimination, inverse_lower
 from conjugate_lm.linalg.blocks.rows import BlockRows
-from conjugate_lm.model.hyperparameters import Part
-from conjugate_lm.model.model import Model
+from conjugate_lm.model import Model, Part
+from conjugate_lm.model.identification import require_determined
 
 _BATCH_VALUES = 400_000
 _PROPER_PRIOR = "give them a proper prior, such as clm.priors.ridge()"
@@ -72,21 +71,21 @@ class System(BlockLayout):
             self._log_slope_volume = -np.log(np.abs(upper.diagonal())).sum()
 
     def _orthonormal(self, dense: Array, prior_rows: Array) -> basis.Basis:
-        prior = self.model.prior
+        prior, first = self.model.prior, self._unpenalised
         if prior.distributions and len(prior_rows):
             rough = prior.sigma.hyperparameters[0].guess if prior.sigma else prior.noise.scale
             prior_rows = prior_rows * rough
         factor = basis.factor_with_prior(dense, self.design.precisions, prior_rows)
         determined = np.ones(self.p, dtype=bool)
-        determined[: self._unpenalised] = basis.determined(factor, self._unpenalised)
-        self.design.require_determined(determined, _PROPER_PRIOR)
+        determined[:first] = find_dependence(factor.raw()[:first, :first]).free
+        require_determined(self.design, determined, _PROPER_PRIOR)
         if self.df <= 0:
             raise InputError(
                 f"The posterior would be improper: {len(dense)} rows are too few for the noise "
                 "and the coefficients. Add rows."
             )
-        first = basis.orthonormal(factor, self._unpenalised)
-        return basis.principal(first, factor, prior.slopes.basis) if prior.slopes else first
+        plain = basis.orthonormal(factor, first)
+        return basis.principal(plain, factor, prior.slopes.basis) if prior.slopes else plain
 
     def rows(self, rows: Rows, y: Array) -> BlockRows:
         """Lay out some rows, with their dense columns in this system's basis."""

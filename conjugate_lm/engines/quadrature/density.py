@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 
 ENDS = np.array([0.025, 0.975])
 _GRID = 1201

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 from scipy import special
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.engines.quadrature.lattice import Lattice
 from conjugate_lm.engines.quadrature.nodes import Integrand, Weighted, moment_error
 from conjugate_lm.engines.quadrature.sobol import sobol_rules

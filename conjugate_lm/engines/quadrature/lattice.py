@@ -10,7 +10,7 @@ import itertools
 import numpy as np
 from scipy import special
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.engines.quadrature.nodes import Integrand, Nodes, Weighted, joined
 from conjugate_lm.engines.quadrature.survey import Survey
 

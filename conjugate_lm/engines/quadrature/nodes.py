@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 
 
 class Nodes(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.engines.quadrature.nodes import Integrand, Weighted
 from conjugate_lm.engines.quadrature.survey import Survey
 

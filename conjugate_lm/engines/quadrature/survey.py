@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.engines.quadrature.nodes import Integrand, Nodes, joined
 
 # Coordinates are logarithms or the like, so a flat stretch is given no greater width than this.

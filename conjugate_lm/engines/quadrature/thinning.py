@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 
 # Components lighter than this in all are dropped.
 _NEGLIGIBLE = 1e-14

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import listing
+from conjugate_lm.base import InputError, listing
 from conjugate_lm.checks.report import FAILED, INCONCLUSIVE, PASSED
 from conjugate_lm.grading.claims import parameters
 from conjugate_lm.grading.claims.claim import Claim

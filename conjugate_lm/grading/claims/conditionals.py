@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Seed, listing
+from conjugate_lm.base import Seed, listing
 from conjugate_lm.base.presentation import Block
 from conjugate_lm.checks.report import FAILED, PASSED, Report, worst
 from conjugate_lm.grading.claims.blame import Blame, examine

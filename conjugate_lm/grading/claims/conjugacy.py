@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Seed, listing
+from conjugate_lm.base import InputError, Seed, listing
 from conjugate_lm.base.presentation import Block
 from conjugate_lm.checks.report import FAILED, PASSED, Report
 from conjugate_lm.grading.claims.blame import examine

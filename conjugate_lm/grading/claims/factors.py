@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array, listing
+from conjugate_lm.base import Array, InputError, listing
 
 Point = dict[str, Any]
 _TAILS = (1e-9, 1e-5, 1e-2)

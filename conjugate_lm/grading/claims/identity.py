@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.checks import identity
 from conjugate_lm.checks.report import FAILED, INCONCLUSIVE
 from conjugate_lm.grading.claims.claim import Claim

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.grading.claims.factors import ClaimedFactor, Point
 from conjugate_lm.grading.claims.identity import show
 from conjugate_lm.grading.claims.slips import arguments_of, family_of

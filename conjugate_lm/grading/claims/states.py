@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 from conjugate_lm.grading.claims.factors import ClaimedFactor, Point
 
 _STATES = 5

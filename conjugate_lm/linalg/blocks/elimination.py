@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
 
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array
 from conjugate_lm.linalg.blocks.rows import Combination, Layout, Products
 
 # A pivot this small, against its column's square, is mostly rounding.
@@ -121,7 +121,9 @@ class Elimination:
 
     def project(self, rows: Combination) -> tuple[Array, Array]:
         """As `project_dense`, for sums of rows of all three blocks."""
-        nodes, count = len(self.mean), len(rows.terms[0].level)
+        (first, *others), nodes, count = rows.terms, len(self.mean), len(rows.terms[0].level)
+        if not (others or first.leading.any() or first.crossed.any()):
+            return self.project_dense(rows.total("dense"))
         rows = Combination(rows.terms, [np.broadcast_to(f, (nodes, count)) for f in rows.factors])
         dense, variance = rows.total("dense"), np.zeros((nodes, count))
         leading = [f[..., None] * term.leading for term, f in zip(*rows)]

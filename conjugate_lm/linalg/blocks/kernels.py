@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from conjugate_lm.base import Array
 from conjugate_lm.base.compiled import compiled
-from conjugate_lm.base.inputs import Array
 
 
 @compiled()

@@ -10,18 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from conjugate_lm.base.errors import InputError
-from conjugate_lm.base.inputs import Array
+from conjugate_lm.base import Array, InputError
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.specification import Specification
-from conjugate_lm.formula.design import Design
+from conjugate_lm.formula import Design
 from conjugate_lm.formula.expression import Expression
 from conjugate_lm.formula.names import quoted
 from conjugate_lm.linalg.split import column_of
-from conjugate_lm.model.answers import Residuals
-from conjugate_lm.model.likelihood import Errors
-from conjugate_lm.model.model import Model
-from conjugate_lm.model.solution import design_of, solution_of
+from conjugate_lm.model import Errors, Model, Residuals, design_of, solution_of
 from conjugate_lm.priors.reference_prior import ReferencePrior
 
 # A predictor with this many columns already has a cubic, or is a spline.
@@ -54,8 +50,8 @@ class Finding(NamedTuple):
     axis: Axis | None = None
 
 
-class Scores:
-    """A fit's leftover, with the predictors that it may still follow.
+class CheckedFit:
+    """A fit's residuals, with the predictors that it may still follow.
 
     `scores` are the residuals over their sds, in the `usable` rows, and 0 in the others.
     """
@@ -63,30 +59,30 @@ class Scores:
     def __init__(self, fit: Fit) -> None:
         self.design, model = design_of(fit), solution_of(fit).model
         self.known_sd = model.prior.known_sd
-        self.leftover = leftover = _leftover(fit)
-        remainder = 1 - leftover.leverage
+        self.residuals = residuals = _residuals(fit)
+        remainder = 1 - residuals.leverage
         self.usable = remainder > _LEAST_REMAINDER
-        if min(leftover.df, int(self.usable.sum())) < _LEAST_DF:
+        if min(residuals.df, int(self.usable.sum())) < _LEAST_DF:
             raise InputError(
                 f"The residuals have fewer than {_LEAST_DF} degrees of freedom, too few to check "
                 "the model by. Add rows, or drop terms."
             )
-        rounding = np.finfo(float).eps * np.abs(leftover.whiten(self.design.y)).max()
-        if np.abs(leftover.residual).max() <= 100 * rounding:
+        rounding = np.finfo(float).eps * np.abs(residuals.whiten(self.design.y)).max()
+        if np.abs(residuals.residual).max() <= 100 * rounding:
             raise InputError("The fit is perfect, so there are no residuals to check.")
-        variance = np.where(self.usable, remainder, np.inf) * leftover.squares / leftover.df
-        self.scores = leftover.residual / np.sqrt(variance)
-        fitted = leftover.fitted
-        if is_meta_analysis(self.design) and leftover.coefficients is not None:
+        variance = np.where(self.usable, remainder, np.inf) * residuals.squares / residuals.df
+        self.scores = residuals.residual / np.sqrt(variance)
+        fitted = residuals.fitted
+        if is_meta_analysis(self.design) and residuals.coefficients is not None:
             # A study's own effect is made of its residual, and would seem to predict it.
-            fitted = self.design.matrix @ leftover.coefficients
+            fitted = self.design.matrix @ residuals.coefficients
         self.fitted = Axis("the fitted values", fitted)
         self.predictors = _predictors(self.design, model)
 
     @property
     def squared_correlations(self) -> Array:
         """Each usable row's squared correlations with the others, summed, and at most 1."""
-        leverage = self.leftover.leverage[self.usable]
+        leverage = self.residuals.leverage[self.usable]
         return np.minimum(1, leverage / (1 - leverage))
 
     @property
@@ -134,7 +130,7 @@ def literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _leftover(fit: Fit) -> Residuals:
+def _residuals(fit: Fit) -> Residuals:
     solution = solution_of(fit)
     # A prior that pulls the line off the data is none of these faults, so it is left out if the
     # rows can do without it. Any σ gives the same residuals.

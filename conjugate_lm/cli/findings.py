@@ -1,14 +1,18 @@
-"""What `diagnose` finds, as the command prints it."""
+"""What `diagnose` and --means find, as the command prints it."""
 
 from typing import Any
 
-from conjugate_lm.base.errors import InputError
+from conjugate_lm.base import InputError
 from conjugate_lm.base.presentation import as_text
 from conjugate_lm.criticism.diagnostics import diagnose
+from conjugate_lm.effects.estimates import Estimates
+from conjugate_lm.effects.marginal import means
 from conjugate_lm.fitting.fit import Fit
 
+_MOST_PAIRED_LEVELS = 12
 
-def text(fit: Fit) -> str:
+
+def flags_text(fit: Fit) -> str:
     """Return the verdict, with a remedy for each flag."""
     try:
         result = diagnose(fit)
@@ -23,7 +27,7 @@ def text(fit: Fit) -> str:
     )
 
 
-def document(fit: Fit) -> dict[str, Any]:
+def flags_document(fit: Fit) -> dict[str, Any]:
     """Return the same for JSON. If nothing could be checked, `passed` is None."""
     try:
         result = diagnose(fit)
@@ -32,3 +36,25 @@ def document(fit: Fit) -> dict[str, Any]:
     rows = result.table.to_dict("index")
     checks = {name: {**row, "note": result.notes.get(str(name))} for name, row in rows.items()}
     return {"passed": result.passed, "order": result.order, "checks": checks}
+
+
+def means_of(fit: Fit, term: str) -> dict[str, Estimates]:
+    """Return the "means", and their "pairs" if those are few enough to read."""
+    cells = means(fit, term)
+    paired = 1 < len(cells.summary()) <= _MOST_PAIRED_LEVELS
+    return {"means": cells, "pairs": cells.pairs()} if paired else {"means": cells}
+
+
+def means_document(found: dict[str, Estimates], prob: float) -> dict[str, Any]:
+    """Return what `means_of` found, for JSON."""
+    tables = {key: each.summary(prob) for key, each in found.items()}
+    rows = {
+        key: [
+            {"level": level, **row}
+            for level, row in zip(
+                table.index.to_frame().astype(str).to_dict("records"), table.to_dict("records")
+            )
+        ]
+        for key, table in tables.items()
+    }
+    return {"note": found["means"].note, **rows}
