@@ -74,10 +74,7 @@ def as_subject(
         if not (X is None and y is None and weights is None):
             raise InputError("A Fit carries its own data. Leave out X, y and weights.")
         design, solution = design_of(subject), solution_of(subject)
-        bound = solution.model.prior
-        problem = Problem(
-            design.X, design.y, design.precisions, *bound.source.restated(design, bound)
-        )
+        problem = solution.model.prior.problem(design)
         if solution.model.hyperparameters:
             return IntegratedSubject(hierarchy_of(solution, problem), solution)
         return Subject(problem, design.predictors.names, *solution.beliefs("The PyMC reference"))

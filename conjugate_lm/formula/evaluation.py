@@ -108,7 +108,8 @@ class _Reroute(ast.NodeTransformer):
             self.generic_visit(node)
         match node:
             case ast.BinOp(left=left, op=sign, right=right):
-                return _calling("_operate", [ast.Constant(_OPERATORS[type(sign)]), left, right])
+                call = _calling("_operate", [ast.Constant(_OPERATORS[type(sign)]), left, right])
+                return _calling("_note", [call]) if isinstance(sign, ast.MatMult) else call
             case ast.UnaryOp(op=sign, operand=operand):
                 return _calling("_operate", [ast.Constant(_OPERATORS[type(sign)]), operand])
             case ast.Call(func=function, args=arguments, keywords=keywords):

@@ -32,7 +32,7 @@ class VarianceFunction(Part):
     zero_is_far = False
 
     def covariates(self, columns: Array) -> Array:
-        """Turn the columns of the spread's terms, the intercept first, into those that `sd` takes."""
+        """Turn the spread's columns, the intercept first, into those that `sd` takes."""
         return columns[:, 1:]
 
     def sd(self, values: Array, covariates: Array) -> Array:

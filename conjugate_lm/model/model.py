@@ -166,6 +166,11 @@ class Model:
         """Whether the user has spoken of σ where the unequal terms are zero."""
         return self.prior.states_sigma or bool(self.prior.known_sd and not self.from_se)
 
+    @property
+    def derives_sigma(self) -> bool:
+        """Whether the row `sigma` is neither known nor a hyperparameter with a stated prior."""
+        return not (self.prior.known_sd or self.prior.states_sigma)
+
     def sigma(self, values: Array) -> Array:
         """Return σ at the mean of any unequal terms; 1 where it is integrated in closed form."""
         sigma = (

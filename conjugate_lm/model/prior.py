@@ -14,7 +14,7 @@ from conjugate_lm.beliefs import Belief, Gaussian, Noise, state_of
 from conjugate_lm.distributions import Marginals, single
 from conjugate_lm.formula import Design
 from conjugate_lm.model.hyperparameters import Part
-from conjugate_lm.reference.problem import CoefPrior, NoisePrior
+from conjugate_lm.reference.problem import CoefPrior, NoisePrior, Problem
 
 PROPER_PRIOR = "clm.priors.normal({name: (mean, sd), ...}, noise=(guess, df))"
 Restated = tuple[CoefPrior, NoisePrior | float]
@@ -47,7 +47,7 @@ class Prior(ABC):
         return False
 
     def restated(self, design: Design, bound: "BoundPrior") -> Restated:
-        """State it for the PyMC reference.
+        """State it for the PyMC reference. Its prior of σ² is ignored if σ is known.
 
         Do so from its own arguments if `bind` derives anything, or a mistake there would pass.
         """
@@ -117,6 +117,11 @@ class BoundPrior:
         """Mark one coefficient for each direction in which the prior is flat."""
         flat = ~self.gaussian.free
         return np.arange(len(flat)) == 0 if self.g or self.slopes else flat
+
+    def problem(self, design: Design) -> Problem:
+        """State the rows and this prior for the PyMC reference."""
+        coef, noise = self.source.restated(design, self)
+        return Problem(design.X, design.y, design.precisions, coef, self.known_sd or noise)
 
     def marginal(self, names: list[str], row: int) -> Marginals | None:
         """Return the prior of a coefficient, or of σ for row p. None if it is improper."""

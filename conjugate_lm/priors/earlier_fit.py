@@ -15,7 +15,6 @@ from conjugate_lm.model import BoundPrior, Part, Prior, Solution, solution_of
 from conjugate_lm.model.prior import Restated
 from conjugate_lm.model.solution import Solved
 from conjugate_lm.reference.earlier import power_prior
-from conjugate_lm.reference.problem import Problem
 
 
 def from_fit(earlier: Any, weight: float = 1.0) -> Prior:
@@ -88,8 +87,7 @@ class PowerPrior(Prior):
         return np.isin(design.predictors.names, self._new(design))
 
     def restated(self, design: Design, bound: BoundPrior) -> Restated:
-        old, prior = self.earlier.design, self.earlier.model.prior
-        earlier = Problem(old.X, old.y, old.precisions, *prior.source.restated(old, prior))
+        earlier = self.earlier.model.prior.problem(self.earlier.design)
         known, names = self._spelt_as(design).predictors.names, design.predictors.names
         return power_prior(earlier, self.weight, known, names, bound.known_sd)
 

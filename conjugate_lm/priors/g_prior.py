@@ -86,4 +86,4 @@ class GPrior(Prior):
     def restated(self, design: Design, bound: BoundPrior) -> Restated:
         guess, df = self.noise or (0.0, 0.0)
         coef = CoefPrior.zellner(design.X, design.precisions, self.g or len(design.y))
-        return coef, bound.known_sd or NoisePrior(df / 2, df * guess**2 / 2)
+        return coef, NoisePrior(df / 2, df * guess**2 / 2)

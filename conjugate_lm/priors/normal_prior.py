@@ -114,5 +114,4 @@ class NormalPrior(Prior):
     def restated(self, design: Design, bound: BoundPrior) -> Restated:
         guess, df = self.noise or (bound.known_sd or 1.0, 0)
         mean, sd = self.means_and_sds(design)
-        noise = bound.known_sd or NoisePrior(df / 2, df * guess**2 / 2)
-        return CoefPrior.independent(mean, sd, guess), noise
+        return CoefPrior.independent(mean, sd, guess), NoisePrior(df / 2, df * guess**2 / 2)

@@ -33,7 +33,7 @@ class ReferencePrior(Prior):
         return BoundPrior(self, "reference prior", flat_belief(design.matrix.shape[1], sigma))
 
     def restated(self, design: Design, bound: BoundPrior) -> Restated:
-        return CoefPrior.flat(design.matrix.shape[1]), bound.known_sd or NoisePrior(0.0, 0.0)
+        return CoefPrior.flat(design.matrix.shape[1]), NoisePrior(0.0, 0.0)
 
 
 def flat_belief(p: int, sigma: float | None, variance: UnknownNoise = _SCALE_FREE) -> Belief:

@@ -32,6 +32,7 @@ def column(term, data, **options):
         ("I(~b & (x > 2))", (1 - B) * (X > 2)),
         ("x.where(b, -1)", np.where(B, X, -1)),
         ("b.diff()", np.diff(B)),
+        ("I(-b if 2 > 1 else b)", -B),
     ],
 )
 def test_a_boolean_is_0_or_1_in_all_arithmetic(eight, term, wanted):
@@ -84,6 +85,7 @@ def test_a_fraction_in_one_new_row_leaves_the_others_whole(eight):
         "I(z - z.iloc[0])",
         "I(z / len(z))",
         "I(z / z.size)",
+        "I(z / (z @ z))",
         "I(z.groupby(g).transform('mean'))",
         "I(g.astype('category').cat.codes)",
         "capped(z)",

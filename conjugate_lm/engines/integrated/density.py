@@ -28,7 +28,7 @@ def point_at(system: System, node: Nodes, rng: np.random.Generator) -> Point:
     values = model.reported(model.values(node.points))[0] * sigma**system.model.is_ratio
     log_density -= system.model.is_ratio.sum() * math.log(sigma)
     rows = dict(zip([each.name for each in model.hyperparameters], values))
-    if not (model.prior.known_sd or model.prior.states_sigma):
+    if model.derives_sigma:
         growth = model.log_growth(model.values(node.points))[0]
         rows["sigma"], log_density = sigma * np.exp(-growth), log_density + growth
 

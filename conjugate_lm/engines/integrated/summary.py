@@ -53,7 +53,7 @@ def _summary(system: System, integral: Integral) -> Summary:
                 own = model.values(rule.nodes.points)[:, -1]
             at = each.range.coordinate_within(own)
             rows[each.name] = Interpolated.of(at, integral, each.range, df, mean, sd)
-    if not (model.prior.known_sd or model.prior.states_sigma):
+    if model.derives_sigma:
         at = np.log(values[-1])
         if system.sigma_is_far:
             at -= model.log_growth(model.values(rule.nodes.points))
