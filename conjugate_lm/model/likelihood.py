@@ -172,15 +172,16 @@ class Conditional(NamedTuple):
     def draw(
         self, values: Values, known: list[Array], normal: Callable[[], Array]
     ) -> tuple[Array, Array]:
-        """Draw the errors given the neighbours' `known` ones, if any. Also return their own sds."""
+        """Draw the errors given any `known` ones of the neighbours, and return their sds too."""
         (own, *others), correlation = self.sds(values), self.likelihood.correlation
-        apart = np.full_like(self.gaps, np.inf)
-        standard = np.array([errors / sd for errors, sd in zip(known, others)])
-        if not known:
-            standard = np.zeros((len(apart), 1, apart.shape[1]))
-        given = self.places, self.gaps if known else apart, standard
-        u = correlation.draw(values.get(correlation, _NO_VALUES), *given, normal)
-        return own * u, own * self._of_u(values, apart)[1]
+        if known:
+            gaps, standard = self.gaps, np.array([each / sd for each, sd in zip(known, others)])
+        else:
+            gaps, standard = np.full_like(self.gaps, np.inf), np.zeros_like(self.gaps)[:, None]
+        u = correlation.draw(
+            values.get(correlation, _NO_VALUES), self.places, gaps, standard, normal
+        )
+        return own * u, own * self._of_u(values, gaps)[1]
 
     def _of_u(self, values: Values, gaps: Array) -> tuple[list[Array], Array]:
         correlation = self.likelihood.correlation

@@ -94,3 +94,15 @@ def test_an_earlier_response_may_have_another_name_but_not_another_scale():
     np.testing.assert_allclose(clm.lm("loss ~ air_flow", later, prior).summary(), wanted)
     with pytest.raises(ValueError, match="different units"):
         clm.lm("log(loss) ~ air_flow", later, prior)
+
+
+def test_only_a_belief_that_has_seen_a_cell_answers_for_it():
+    data = pd.DataFrame(
+        {"a": list("ppqqppqq"), "b": list("uvuvuvuv"), "y": [1, 2, 3, 9, 2, 4, 4, 7]}
+    )
+    gappy = data.query("a == 'p' or b == 'u'")
+    seen = clm.lm("y ~ a*b", gappy, clm.lm("y ~ a*b", data).posterior)
+    assert clm.means(seen, ["a", "b"]).summary()["mean"]["q", "v"] == pytest.approx(8)
+    stated = clm.lm("y ~ a*b", gappy, clm.NormalInverseGamma(np.zeros(4), 1, 2, 1))
+    with pytest.raises(InputError, match="no row has a = q, b = v"):
+        clm.means(stated, ["a", "b"])

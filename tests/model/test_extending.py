@@ -244,3 +244,14 @@ def test_a_correlation_structure(data):
     assert clm.loo(fit).pointwise["elpd"][0] == pytest.approx(
         without.logpdf(known["y"][0])[0], 1e-5
     )
+
+
+def test_the_posterior_predicts_from_x_only_what_x_describes(walk, data):
+    smooth, X = clm.lm("y ~ s(x)", data, sigma=2), np.array([[1, 2.5], [1, 7]])
+    wanted = smooth.mean_response({"x": X[:, 1]})
+    found = smooth.posterior.predictive(X, weights=[4, 0.5])
+    assert_allclose(
+        [found.mean(), found.std() ** 2], [wanted.mean(), wanted.var() + np.array([1, 8])]
+    )
+    with pytest.raises(ValueError, match="Give a data frame"):
+        clm.lm("y ~ x + rw(dose)", data).posterior.predictive(X)
