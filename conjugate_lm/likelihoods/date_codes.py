@@ -41,7 +41,7 @@ _CODES = [
     _Code("dates and times", _DATE + _HOUR + _SIXTY, _parsed("%Y%m%d%H%M")),
     _Code("dates and times", _DATE + _HOUR + 2 * _SIXTY, _parsed("%Y%m%d%H%M%S")),
 ]
-# With no century to tell them by: how far the last two digits count before they start again.
+# Codes without a century are recognised by the value at which their last two digits wrap.
 _CYCLES = {12: "years and months", 60: "hours and minutes"}
 
 

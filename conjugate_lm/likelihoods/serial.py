@@ -107,7 +107,7 @@ class Serial(Correlation):
 
     def predecessors(self, places: Places) -> Neighbours:
         (rows, _), (gaps, _) = _neighbours(places, places)
-        # The first row of a series stands for its own, so that it links no other group.
+        # A series' first row is given itself as predecessor, so that it links no two groups.
         return Neighbours(np.where(np.isinf(gaps), np.arange(len(rows)), rows)[None], gaps[None])
 
     def neighbours(self, observed: Places, wanted: Places) -> Neighbours:

@@ -109,7 +109,7 @@ class Unequal(VarianceFunction):
                         )
 
     def directions(self) -> Array:
-        # Moving all together changes the baseline level alone.
+        # Moving all the coefficients together changes the baseline level's sd against the rest.
         axes = super().directions()
         return np.vstack([axes, axes.sum(axis=0)]) if len(axes) > 1 else axes
 

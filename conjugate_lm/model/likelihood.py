@@ -119,7 +119,7 @@ class Likelihood:
         self, rows: Rows, places: Any, design: Rows, neighbours: Neighbours
     ) -> "Conditional":
         known = design.inputs.get(self.spread, np.zeros((len(design.matrix), 0)))
-        # Rows whose line alone is wanted have no such columns, and then any will do.
+        # If only the rows' line is wanted they lack these columns, and a placeholder serves.
         own = rows.inputs.get(self.spread, known[np.zeros(len(rows.matrix), int)])
         covariates = [self.variance.covariates(each) for each in (own, *known[neighbours.rows])]
         sds = [relative_sd(rows.weights, len(rows.matrix))]

@@ -148,7 +148,7 @@ class Model:
             return np.hstack(values), np.hstack(log_slopes).sum(axis=1)
 
         values, log_jacobian = in_units(np.ones(points.shape))
-        # The units hold σ, which does not depend on them.
+        # The units are σ or 1. σ does not depend on them, so a second pass is exact.
         return (
             in_units(self._units(values)) if self._in_data_units.any() else (values, log_jacobian)
         )

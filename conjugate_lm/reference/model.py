@@ -10,7 +10,7 @@ from pymc.logprob.transforms import Transform
 from conjugate_lm.reference.problem import Array, CoefPrior, NoisePrior, Problem
 
 
-class Whitened(Transform):
+class WhiteningTransform(Transform):
     """A fixed linear change of variables, which lets NUTS sample unscaled columns."""
 
     name = "whitened"
@@ -47,13 +47,13 @@ def build(problem: Problem, names: list[str], likelihood: bool) -> Any:
     return model
 
 
-def whitened(problem: Problem) -> Whitened:
+def whitened(problem: Problem) -> WhiteningTransform:
     """Return the transform that gives the problem's coefficients a spread of about 1."""
     centre, basis, size = problem.coordinates()
-    return Whitened(centre, np.sqrt(size) * basis)
+    return WhiteningTransform(centre, np.sqrt(size) * basis)
 
 
-def add_coef(prior: CoefPrior, sigma: Any, transform: Whitened | None) -> Any:
+def add_coef(prior: CoefPrior, sigma: Any, transform: WhiteningTransform | None) -> Any:
     """Add coef to the open model. Under an improper prior it is flat, and needs a potential."""
     if not prior.proper:
         return pm.Flat("coef", dims="coefficient", default_transform=transform)

@@ -76,7 +76,7 @@ def require_free_effects(design: Design, flat: np.ndarray) -> None:
         fewest = min(np.count_nonzero(np.bincount(codes, z != 0)) for z in columns.T)
         if len(labels) < 2 or not 0 < fewest <= flat.sum() < len(design.y):
             continue
-        # If effects of random sizes are spanned, so are all.
+        # If the flat columns span one random draw of the effects, they span every draw.
         effects = columns * np.random.default_rng(0).normal(size=len(labels))[codes, None]
         root = triangularise(np.hstack([design.X[:, flat], effects]))
         each = np.arange(columns.shape[1])

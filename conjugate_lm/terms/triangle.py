@@ -28,7 +28,7 @@ class Triangle:
     mean: float
     sd: float
 
-    # One side shrinks, or all three do.
+    # The directions in which one side of the triangle shrinks, or all three do.
     DIAGONALS: ClassVar[Array] = np.array([[1.0, 1, 0], [1, 0, 1], [0, 1, 1], [1, 1, 1]])
 
     def suits(self, hyperparameters: Sequence[Hyperparameter], sigma: float) -> bool:

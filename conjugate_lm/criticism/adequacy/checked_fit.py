@@ -74,7 +74,7 @@ class CheckedFit:
         self.scores = residuals.residual / np.sqrt(variance)
         fitted = residuals.fitted
         if is_meta_analysis(self.design) and residuals.coefficients is not None:
-            # A study's own effect is made of its residual, and would seem to predict it.
+            # A study's effect is estimated from its own residual, so the fit leaves it out.
             fitted = self.design.matrix @ residuals.coefficients
         self.fitted = Axis("the fitted values", fitted)
         self.predictors = _predictors(self.design, model)

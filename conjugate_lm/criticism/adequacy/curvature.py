@@ -50,7 +50,7 @@ def _fill(curves: Array, axis: Axis, square_only: bool) -> None:
     if axis.width >= FLEXIBLE:
         distinct, ranks = np.unique(axis.values, return_inverse=True)
         waves = axis.width + np.array([[2], [3]])
-        # With fewer values than that, the waves would fold back into slow ones.
+        # With too few distinct values, these cosines would alias to slower ones.
         curves[:] = np.cos(np.pi * waves * (ranks + 0.5) / len(distinct)) * (waves < len(distinct))
         return
     square, cube = curves

@@ -68,7 +68,7 @@ def _restarts(axis: Axis) -> np.ndarray | None:
     lengths = np.diff(np.flatnonzero(np.r_[True, starts, True]))
     if len(lengths) < 3 or not steps[0]:
         return None
-    # A trend that dips now and then does not fall back as far.
+    # A restart falls by about a run's whole rise. A noisy trend only dips a little.
     falls_back = -np.median(steps[starts]) >= 0.5 * (np.median(lengths) - 1) * np.median(
         steps[~starts]
     )

@@ -32,7 +32,7 @@ def check(checked: CheckedFit) -> Finding:
     if by_predictor:
         worst = min(by_predictor, key=lambda pair: pair[0])[1]
         remedy = _remedy(checked, sizes, worst)
-        # Only the worst can be the one that is reported, so its text serves for all.
+        # Only the smallest p-value is reported, so all the findings can share its text.
         text = f"The noise changes size with {worst.name}. {remedy}"
         findings += [Finding(p_value, text, worst) for p_value, _ in by_predictor]
     if len(checked.predictors) > 1 or design.formula.groups:

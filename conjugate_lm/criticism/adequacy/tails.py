@@ -34,7 +34,7 @@ def check(checked: CheckedFit) -> Finding:
     p_values, skewness, kurtosis = [min(1.0, chances[0])], 0.0, 0.0
     if len(scores) >= _LEAST_FOR_SHAPE and scores.std() > 1e-6:
         skewness, kurtosis = _shape(scores)
-        # Related residuals repeat one another, which makes chance kurtosis larger.
+        # Correlation between residuals increases the sampling variance of the kurtosis.
         squared_correlations = checked.squared_correlations
         kurtosis /= math.sqrt(1 + squared_correlations**2 @ squared_correlations / len(scores))
         p_values += [2 * special.ndtr(-abs(z)) for z in (skewness, kurtosis)]

@@ -11,7 +11,7 @@ from conjugate_lm.engines.quadrature.nodes import Nodes
 from conjugate_lm.linalg.blocks.elimination import Elimination
 from conjugate_lm.model import Model, Point
 
-# A step along the imaginary axis differentiates without subtracting.
+# Complex-step differentiation loses no digits to subtraction.
 _STEP = 1e-30
 
 

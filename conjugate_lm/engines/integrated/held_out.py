@@ -30,7 +30,7 @@ def reweighted(system: System, integral: Integral) -> tuple[Array, np.ndarray]:
     """
     rule, predictands = integral.rule, Predictands.left_out(system)
     at, weights = thinned(integral, _MOST_NODES)
-    # The halves of a lattice balance only while all its nodes are there.
+    # The lattice's two halves estimate the error only if no node was thinned out.
     is_whole = rule.is_lattice and len(rule.log_mass) <= _MOST_NODES
     halves = np.where(rule.replicate[at], 1.0, -1.0) * is_whole
     typical = _at_nodes(system.at(integral.survey.mode.points), predictands)[0][0]
@@ -97,7 +97,7 @@ def equally_rare(elpd: Array, pit: Array, errors: Array, df: float) -> Array:
     def excess(log_t: float, target: float) -> float:
         return standard.logpdf(math.exp(log_t)) + log_t - target
 
-    # Far out the density says it instead: times the error, it is t·pdf(t) whatever the scale.
+    # For those rows match the density instead: times the error, it is t·pdf(t) at any scale.
     for row in np.flatnonzero(np.abs(pit - 0.5) > 0.5 - _LEAST_TAIL):
         error = errors[row]
         target = elpd[row] + math.log(abs(error))

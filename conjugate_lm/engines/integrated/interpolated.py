@@ -11,7 +11,7 @@ from scipy import special
 from conjugate_lm.base import Array
 from conjugate_lm.distributions import Marginals
 from conjugate_lm.distributions.marginals import Size
-from conjugate_lm.engines.quadrature.density import ENDS, Table, tabulate
+from conjugate_lm.engines.quadrature.density import ENDS, DensityTable, tabulate
 from conjugate_lm.engines.quadrature.integrate import Integral
 from conjugate_lm.model.hyperparameters import Range
 
@@ -20,7 +20,7 @@ from conjugate_lm.model.hyperparameters import Range
 class Interpolated(Marginals):
     """A `table` in a range's coordinate, with the `errors` there of the 95% interval's ends."""
 
-    table: Table
+    table: DensityTable
     errors: Array
     within: Range
     moments: tuple[float, float]
@@ -41,7 +41,7 @@ class Interpolated(Marginals):
             blur = -np.log(2 * gamma / df) / 2, special.softmax(-(scores**2) / 2)
         table, errors = tabulate(at, rule.weights, integral.goal / 3, blur)
         if not rule.is_lattice:
-            # Scattered points also err by chance, which the replicates show.
+            # Sobol points add a random error, which is estimated from the replicates.
             ends = table.quantile(ENDS)
             below = special.ndtr((ends - at[:, None]) / (np.ptp(ends) / 10))
             errors = np.hypot(errors, rule.error(below) / np.exp(table.log_density(ends)))
@@ -54,7 +54,7 @@ class Interpolated(Marginals):
             ends, moved = self.within.value(at), self.within.value(at + self.errors)
             unit = self.std() if math.isfinite(self.std()) else np.ptp(ends) / 4
             errors = np.abs(moved - ends) / math.hypot(unit, least_sd)
-        # An end beyond the range of float64 is as right as it can be.
+        # An end that overflows float64 has no error to measure.
         return float(errors[np.isfinite(errors)].max(initial=0))
 
     def coordinate_error(self) -> float:

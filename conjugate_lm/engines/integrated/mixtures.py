@@ -28,7 +28,7 @@ def of_coefficients(system: System, integral: Integral, A: Array) -> StudentMixt
     rule, predictands = integral.rule, Predictands.of_dense(system, _dense_rows(system, A))
     if not (A.shape[1] == system.p and np.isin(A, [0, 1]).all() and (A.sum(axis=1) == 1).all()):
         return mixture_of(predictands, integral, with_noise=False, every_node=True)
-    # The coefficients themselves were kept.
+    # Each row is one coefficient, whose mean and variance are stored with the nodes.
     at, joint = A.argmax(axis=1), functools.partial(simulation.of_rows, predictands, rule, False)
     loc, scale = rule.nodes.mean[:, at].T, np.sqrt(rule.nodes.variance[:, at]).T
     diverges = integral.survey.moments[at] < 2
@@ -74,7 +74,7 @@ def mixture_of(
 def thinned(integral: Integral, most: int) -> tuple[np.ndarray, Array]:
     """Return the positions and weights of at most `most` nodes that stand for all."""
     rule, found = integral.rule, integral.survey
-    # Light nodes far in a tail carry much of a variance, so they get more than their share.
+    # Far nodes have little weight but add much to a variance, so they are kept more often.
     varies = (found.size > 0) & (found.moments == 2)
     squares = rule.nodes.squares(found.mode.mean[0])[:, varies]
     favour = (squares / (rule.weights @ squares)).max(axis=1, initial=1.0)

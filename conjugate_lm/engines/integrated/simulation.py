@@ -122,7 +122,7 @@ def given_others(system: System, rule: Weighted, size: int, rng: np.random.Gener
     def expected(values: Array) -> Array:
         return line + sum(b * (values - line)[:, at] for b, at in zip(slopes, errors.neighbours))
 
-    # A replicate misses what its own neighbours predict by just the noise that is wanted.
+    # y less its mean given its simulated neighbours is a draw of the conditional error.
     mean = expected(system.design.y)
     return Replicates(draws, mean, sample.sigma[:, None] * sd, mean + y - expected(y))
 

@@ -97,7 +97,7 @@ class IntegratedSolution(Solution):
                 with contextlib.suppress(InputError):
                     rest = self.for_rows(design.take(np.arange(len(design.y)) != row))
                     each = rest.predictive(own)
-                    # A wild row's density comes from far in the tail, where `each` has no nodes.
+                    # `each` has too few far nodes for an outlier, so use the ratio of evidences.
                     elpd[row] = self.log_marginal - rest.log_marginal
                     pit[row], error[row] = each.cdf(y)[0], y - each.mean()[0]
                 bar.update()
@@ -149,7 +149,7 @@ class IntegratedSolution(Solution):
             yield point
 
     def finite_moments(self) -> tuple[np.ndarray, float]:
-        # The survey keeps only tails that threaten a variance, so look again.
+        # The survey kept only the tails that can make a variance diverge, so probe them all.
         found, directions = self.integral.survey, self.system.start()[1]
         steps = [far * way for way in (*directions, *-directions) for far in _FAR_OUT]
         nodes = self.system.integrand(found.mode.points + np.array(steps))

@@ -52,7 +52,7 @@ class System(BlockLayout):
         self.count = len(design.y) - int(prior.flat.sum())
         self.is_student = not (prior.known_sd or prior.sigma)
         self.df = prior.noise.df + self.count if self.is_student else math.inf
-        # Then the nodes cannot give the moments of σ at zero, and they hold σ at the mean instead.
+        # If so, the nodes cannot give the moments of σ at zero, and hold σ at the mean instead.
         self.sigma_is_far = model.likelihood.variance.zero_is_far and not prior.known_sd
         self._unpenalised = 1 if prior.slopes else self.p
         self._log_prior_volume = prior.gaussian.log_root_determinant

@@ -21,7 +21,7 @@ _NEGLIGIBLE = 1e-14
 _DEGREES = (6, 9, 11, 13, 16, 20, 24, 28, 32, 37, 42, 48)
 
 
-class Table(NamedTuple):
+class DensityTable(NamedTuple):
     """A density and its distribution function at increasing `values`."""
 
     values: Array
@@ -37,7 +37,7 @@ class Table(NamedTuple):
         at = np.searchsorted(self.values[1:-1], x)
         width, rise = self.values[at + 1] - self.values[at], self.cdf[at + 1] - self.cdf[at]
         share = (x - self.values[at]) / width
-        # Slopes up to three times the chord's keep the cubic rising.
+        # A cubic stays increasing if its end slopes are at most three times the chord's.
         left, right = (np.minimum(width * np.exp(self.log_pdf[at + k]), 3 * rise) for k in (0, 1))
         bulge = (1 - share) * (left - rise) - share * (right - rise)
         return self.cdf[at] + share * (rise + (1 - share) * bulge)
@@ -52,7 +52,7 @@ class Table(NamedTuple):
 
 def tabulate(
     values: Array, weights: Array, goal: float, blur: tuple[Array, Array] | None = None
-) -> tuple[Table, Array]:
+) -> tuple[DensityTable, Array]:
     """Return the density of `values`, plus an independent `blur` of (values, weights) if given.
 
     Also returns the errors of the quantiles at `ENDS`. The search stops once those are `goal` sds.
@@ -87,18 +87,18 @@ def tabulate(
             if sizes[-1] < goal * unit / _STRETCH or sizes[-1] > 10 * sizes.min():
                 break
     best = int(sizes.argmin())
-    # The nodes' steps can make a second plateau, and then either may be the right one.
+    # The quantiles can settle at two values as the degree grows, so their gap counts as error.
     apart = np.abs(np.array(ends[1:-2]) - ends[best + 1]) - 3 * np.array(errors)
     return tables[best + 1], np.maximum(errors[best], apart.max(axis=0))
 
 
-def _table(grid: Array, log_pdf: Array, centre: float, unit: float) -> Table:
+def _table(grid: Array, log_pdf: Array, centre: float, unit: float) -> DensityTable:
     pdf, step = np.exp(log_pdf), grid[1] - grid[0]
     # The trapezoid rule with its first correction.
     cdf = np.cumsum(pdf) - pdf / 2 - np.gradient(pdf) / 12
     cdf = np.maximum.accumulate((cdf - cdf[0]).clip(0))
     log_pdf = log_pdf - np.log(cdf[-1] * step * unit * np.cosh(grid))
-    return Table(centre + unit * np.sinh(grid), log_pdf, cdf / cdf[-1])
+    return DensityTable(centre + unit * np.sinh(grid), log_pdf, cdf / cdf[-1])
 
 
 def _binned(values: Array, weights: Array, count: int = _BINS) -> tuple[Array, Array]:

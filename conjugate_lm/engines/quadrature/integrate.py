@@ -31,7 +31,7 @@ _LATTICES = {
     3: _Plan(1e-3, 0.9, 1e-6),
     4: _Plan(1e-3, 1.0, 1e-7),
 }
-# Much data makes each node dear, but the density narrow and nearly normal, so that fewer serve.
+# With much data each node is slow, but the density is nearly normal, so fewer are needed.
 _NARROW_SD, _NARROW_PLANE = 0.15, _Plan(1e-3, 1.1, 1e-5)
 _SOBOL_ERROR = 1e-2
 
@@ -104,7 +104,7 @@ def _lattices(integrand: Integrand, found: Survey) -> Iterator[Integral]:
         integral = _integral(rule, found, goal)
         yield integral._replace(coarser=coarser)
         coarser += (rule,)
-        # The error's logarithm goes about as one over the spacing.
+        # The log of the error is roughly proportional to 1 / spacing.
         coarseness = np.clip(integral.error - rule.lost, _ROUNDING, 0.5)
         finer = np.clip(np.log(goal / 4) / np.log(coarseness), 1.25, 2)
         finer = min(finer, (_MOST_NODES / 1.5 / len(rule.log_mass)) ** (1 / d))

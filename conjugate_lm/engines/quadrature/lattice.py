@@ -29,7 +29,7 @@ class Lattice:
         self.found, self.spacing = found, spacing
         self.centre, self.sd = found.mode.points[0], np.sqrt(found.covariance.diagonal())
         self.d = len(self.sd)
-        # Tails run along the axes, so the stretch comes after the correlations.
+        # Long tails follow the axes, so each axis is stretched after the points are correlated.
         correlation = found.covariance / np.outer(self.sd, self.sd)
         axes = np.linalg.cholesky(correlation).T
         self.basis = spacing / 2 * (_askew(axes) if self.d > 2 else axes)
@@ -79,7 +79,7 @@ class Lattice:
         sites, log_mass, influence = (np.concatenate([w[i] for w in waves]) for i in (0, 2, 3))
         usable = np.isfinite(log_mass)
         edge = influence <= total + np.log(cut)
-        # Where rounding or the budget stopped the growth, the last nodes stand for what is missed.
+        # If the lattice stopped growing early, its outermost nodes estimate the mass left out.
         cliff = np.isin(known, _keys(self.neighbours(np.vstack([sites[~usable], fresh]))))
         lost = np.exp(special.logsumexp(influence, b=1e-300 + edge + 5 * cliff) - total)
         nodes = joined([wave[1] for wave in waves]).take(usable)
@@ -98,7 +98,7 @@ def _askew(axes: Array) -> Array:
     is_wave = (lengths % 2 == 0) & (lengths > 0) & (lengths <= 14)
     turns = np.linalg.qr(np.sin(np.arange(_TURNS * d * d) ** 2).reshape(-1, d, d))[0]
     along = (waves[is_wave] @ turns @ axes) ** 2
-    # A wave matters less the further it points from an axis, and the shorter it is.
+    # The lattice aliases some waves. Short ones, and those far from an axis, cause less error.
     distances = 40 * (lengths[is_wave, None] - along) + along
     return turns[distances.min(axis=(1, 2)).argmax()] @ axes
 

@@ -94,7 +94,7 @@ def _refitted(points: Array, log_weights: Array, at_peaks: Mixture) -> Mixture:
         centres = shares @ points / totals[:, None]
         offsets = points - centres[:, None]
         squares = (offsets.swapaxes(1, 2) * shares[:, None]) @ offsets
-        # A few imagined points of the whole cloud keep a small shape from collapsing.
+        # Adding d points' worth of the overall covariance keeps small components nonsingular.
         covariances = (squares + d * whole) / (totals + d)[:, None, None]
         fitted = Mixture(totals / totals.sum(), centres, np.linalg.cholesky(covariances))
 

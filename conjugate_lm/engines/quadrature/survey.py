@@ -11,7 +11,7 @@ from conjugate_lm.engines.quadrature.nodes import Integrand, Nodes, joined
 _WIDEST = 1.5
 _REACH = 16.0
 _LONGEST_STEP = 4.0
-# A tail falls by a whole number in log density for each unit, or it does not fall at all.
+# On the log scale, tails are lines with whole-number slopes. A slope near 0 means divergence.
 _FLAT = -0.2
 _NEGLIGIBLE = 30.0
 # A tail this far down adds nothing within the range of float64, even if it stays level.
@@ -57,7 +57,7 @@ class Tails(NamedTuple):
         # A quantity that levels off keeps its moments, however slowly the tail falls.
         grows = growth > -_FLAT
         diverges = np.array([grows & (fall[:, None] + growth * k / 2 > _FLAT) for k in (1, 2)])
-        # Rounding can fake that in one pair.
+        # Rounding can make a single pair of nodes look level.
         return 2 - (diverges[:, ::2] & diverges[:, 1::2]).any(axis=1).sum(axis=0)
 
 

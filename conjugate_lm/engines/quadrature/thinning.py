@@ -41,7 +41,7 @@ def thin_points(
         return thin(weights, most)
     offsets = points - weights @ points
     root = np.linalg.cholesky((offsets.T * weights) @ offsets)
-    # Squashing keeps a few far points from deciding the cells and the high powers.
+    # tanh bounds the coordinates, so that a few far points do not dominate the polynomials.
     squashed = np.tanh(offsets @ np.linalg.inv(root).T / 3).T
     order = _z_order(squashed)
     at, shares = thin((weights * favour)[order], most)

@@ -11,7 +11,7 @@ from conjugate_lm.linalg.blocks.rows import Combination, Layout, Products
 
 # A pivot this small, against its column's square, is mostly rounding.
 _LEAST_PIVOT = 1e-13
-# A level's rounding is then multiplied into every other column.
+# A level's pivots need more margin, because their rounding spreads to every other column.
 _LEAST_LEVEL_PIVOT = 1e-11
 _BATCHED_UP_TO = 64
 
@@ -79,7 +79,7 @@ class Elimination:
         sizes = np.sqrt(np.einsum("iinl->in", own))
         lost = _times(np.abs(factor), np.abs(inverse))[..., 0] * sizes[:, None] / sizes
         log_determinant[(lost * _LEAST_LEVEL_PIVOT > 1).any(axis=(0, 1))] = np.nan
-        # Given everything else: a level's covariance, and the share of its own estimate it forgoes.
+        # A level's covariance given all other effects, and the matrix that shrinks its estimate.
         self.covariance, shrinkage = _times(half, factor.swapaxes(0, 1)), _times(half, inverse)
         shrunk = _times(shrinkage, between)
         left = shrunk - _times(self.covariance, shared)
@@ -226,7 +226,7 @@ def _cholesky(matrices: Array) -> Array:
             if lapack.dpotrf(matrix.T, overwrite_a=True)[1]:
                 matrix[...] = np.nan
         return matrices
-    # numpy's own would raise for the whole batch.
+    # numpy's Cholesky would raise for the whole batch if one matrix failed.
     columns = matrices.transpose(2, 1, 0).copy()
     for j in range(size):
         columns[j, j:] -= np.einsum("kin,kn->in", columns[:j, j:], columns[:j, j])
