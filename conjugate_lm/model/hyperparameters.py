@@ -225,5 +225,5 @@ class Part:
         """Raise if the rows cannot inform it. `noise` is σ²'s prior; None for one of the user's."""
 
     def improper(self) -> list[Any]:
-        """Describe whatever in the prior is not normalised."""
-        return []
+        """Describe whatever in the prior is not normalised. Equal descriptions cancel."""
+        return [(h.name, id(self)) for h in self.hyperparameters if isinstance(h.prior, Flat)]

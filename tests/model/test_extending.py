@@ -203,6 +203,12 @@ def test_a_variance_function(data):
     assert_allclose(fit.mean_response(new).mean(), oracle.mean_response(rows(new)).mean(), 1e-5)
 
 
+def test_a_flat_hyperparameter_leaves_no_evidence(data):
+    fit = clm.lm("y ~ x", data, Spherical(4), errors=Errors(variance=Power, spread="x"))
+    with pytest.raises(ValueError, match="needs a proper prior"):
+        fit.log_evidence()
+
+
 class Paired(Correlation):
     """The two errors of a pair have the correlation ρ, and σ is the sd of one given the other."""
 
