@@ -1,7 +1,7 @@
 """The likelihood: normal errors, with a variance function and a correlation structure.
 
 Row i has the error σ sᵢ uᵢ / √wᵢ. The variance function gives s, and the correlation structure
-says how each u depends on a few others. The names are those of Pinheiro and Bates (2000).
+says how each u depends on a few others. The two names are those of R's nlme.
 """
 
 from collections.abc import Callable, Mapping
@@ -105,9 +105,8 @@ class Likelihood:
     def given_others(self, design: Rows) -> "Conditional":
         """Return each training row given all the others."""
         places = self.correlation.places(design)
-        return self._conditional(
-            design, places, design, self.correlation.neighbours(places, places)
-        )
+        neighbours = self.correlation.neighbours(places, places)
+        return self._conditional(design, places, design, neighbours)
 
     def given_observed(self, design: Rows, new: Rows) -> "Conditional":
         """Return each new row given all training rows."""
@@ -144,10 +143,8 @@ class Conditional(NamedTuple):
     @classmethod
     def independent(cls, count: int) -> "Conditional":
         """Return plain errors for rows that belong to no data."""
-        none = np.zeros((0, count), int)
-        return cls(
-            Likelihood(), None, none, 1.0 * none, np.zeros((1, count, 0)), np.ones((1, count))
-        )
+        neighbours = Neighbours(np.zeros((0, count), int), np.zeros((0, count)))
+        return cls(Likelihood(), None, *neighbours, np.zeros((1, count, 0)), np.ones((1, count)))
 
     def take(self, at: np.ndarray | slice) -> "Conditional":
         """Return some of the rows, for all but `draw`."""
@@ -178,9 +175,8 @@ class Conditional(NamedTuple):
             gaps, standard = self.gaps, np.array([each / sd for each, sd in zip(known, others)])
         else:
             gaps, standard = np.full_like(self.gaps, np.inf), np.zeros_like(self.gaps)[:, None]
-        u = correlation.draw(
-            values.get(correlation, _NO_VALUES), self.places, gaps, standard, normal
-        )
+        parameters = values.get(correlation, _NO_VALUES)
+        u = correlation.draw(parameters, self.places, gaps, standard, normal)
         return own * u, own * self._of_u(values, gaps)[1]
 
     def _of_u(self, values: Values, gaps: Array) -> tuple[list[Array], Array]:

@@ -17,7 +17,7 @@ from conjugate_lm.model.term import GroupedTerm
 
 
 class Solution(ABC):
-    """A model's posterior, given a design. What one cannot answer raises an InputError.
+    """A model's posterior, given a design.
 
     `integration_error` is the largest error of a figure in the summary, in sds. `posterior` is
     what `Fit.posterior` returns.
@@ -88,7 +88,7 @@ class Solution(ABC):
             "Leave it out for this model.",
         )
 
-    # An average over models answers none of these.
+    # Only a `Fit` is asked these, so an average over models leaves them out.
 
     def parameters(self) -> dict[str, Marginals]:
         """Return the scalar distribution of each hyperparameter, and last of "sigma"."""
@@ -106,7 +106,7 @@ class Solution(ABC):
         """Solve the same model for some of the training rows. Its priors stay as they are."""
         raise NotImplementedError
 
-    # These are for a model with hyperparameters.
+    # Only a model with hyperparameters is asked these.
 
     def effects(self, term: GroupedTerm) -> Marginals:
         """Return a grouping's effects, by level and then by effect."""
