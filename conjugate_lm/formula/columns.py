@@ -142,7 +142,8 @@ def plain_column(column: pd.Series, is_label: bool) -> pd.Series:
         dtype = bool
     else:
         return _in_one_spelling(column) if kind == "date" else column.copy()
-    return pd.Series(np.array(column, dtype=dtype), column.index, name=column.name, copy=False)
+    # Under pandas 2.2, np.array(column) shares the column's memory.
+    return pd.Series(column.to_numpy(dtype, copy=True), column.index, name=column.name, copy=False)
 
 
 class ColumnType(NamedTuple):
