@@ -204,9 +204,7 @@ def test_the_log_joint_integrates_to_the_oracles(case, rng):
     assert integral == pytest.approx(wanted, abs=1e-8)
 
 
-@pytest.mark.parametrize("case", [*CASES, "three columns"])
-def test_the_model_to_extend_has_the_same_density(case, rng):
-    model = stated(case)
+def assert_the_export_has_the_density(model, rng, constant=0.0):
     built = build(model)
     labels = [*(term.label for term in model.groups), *model.blocks]
     names = ["coef", *(f"effects({label})" for label in labels), *model.ranges]
@@ -225,10 +223,13 @@ def test_the_model_to_extend_has_the_same_density(case, rng):
     vector, hyper = np.split(values, [sum(model.linear_sizes)])
     natural = unpack(model, vector[None], dict(zip(model.ranges, hyper, strict=True)))
     wanted = log_joint(model, natural)[0] + log_jacobian_of(lambda z: at(z)[1], point)
-    if case == "three columns":
-        # Its stated prior is a Potential, whose mean under LKJ is ¾ E[(1 + r)(1 − r)²] = 9 / 16.
-        wanted += np.log(9 / 16)
-    assert log_density == pytest.approx(wanted, abs=1e-6)
+    assert log_density == pytest.approx(wanted + constant, abs=1e-6)
+
+
+@pytest.mark.parametrize("case", [*CASES, "three columns"])
+def test_the_model_to_extend_has_the_same_density(case, rng):
+    # That stated prior is a Potential, whose mean under LKJ is ¾ E[(1 + r)(1 − r)²] = 9 / 16.
+    assert_the_export_has_the_density(stated(case), rng, np.log(9 / 16) * (case == "three columns"))
 
 
 def test_names_suit_arviz_and_nutpie():

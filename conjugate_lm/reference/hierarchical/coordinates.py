@@ -12,15 +12,17 @@ import pytensor.tensor as pt
 
 from conjugate_lm.reference.hierarchical import correlations, dense, noise
 from conjugate_lm.reference.hierarchical.centring import ridge_root
+from conjugate_lm.reference.hierarchical.stand_in import normal_stand_in
 from conjugate_lm.reference.hierarchical.statement import RIDGE, Hierarchy, Parameters
 from conjugate_lm.reference.problem import Array
 
 
 def parameters(model: Hierarchy, z: Any) -> tuple[Parameters, Any]:
     """Return a centred model's parameters at the unbounded vector z, and the log Jacobian."""
-    centre, basis, size = _rough_fit(model)
-    count = len(model.ranges)
-    hyper, roots, outer = _hyperparameters(model, z[:count], size)
+    stated, model = model, normal_stand_in(model)
+    centre, basis, size = rough_fit(model)
+    count = len(stated.ranges)
+    hyper, roots, outer = _hyperparameters(stated, z[:count], size)
 
     # Least squares for (coef − centre) in `basis`, and for effects in units of their prior.
     ends = np.cumsum(model.linear_sizes)
@@ -98,8 +100,8 @@ def _coef_rows(model: Hierarchy, sigma: Any, ridge_sd: Any) -> tuple[Any, Array]
     return np.diag(1 / sd), mean
 
 
-def _rough_fit(model: Hierarchy) -> tuple[Array, Array, float]:
-    """Return a place and a basis for the coefficients, and a size for σ."""
+def rough_fit(model: Hierarchy) -> tuple[Array, Array, float]:
+    """Return a place and a basis for a normal model's coefficients, and a size for σ."""
     X, y, weights = model.base.X, model.base.y, model.base.weights
     spread = np.sqrt(np.mean(weights * (y - np.average(y, weights=weights)) ** 2))
     size = model.known_sigma or spread or 1.0

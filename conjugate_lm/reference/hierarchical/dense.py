@@ -11,6 +11,16 @@ from conjugate_lm.reference.hierarchical.statement import Hierarchy
 from conjugate_lm.reference.problem import Array
 
 
+def effect_columns(model: Hierarchy) -> list[Array]:
+    """Return the columns of each term's effects, and then of each block's."""
+    n = len(model.base.y)
+    groups = [
+        (np.eye(len(term.levels))[term.index, :, None] * term.Z[:, None, :]).reshape(n, -1)
+        for term in model.groups
+    ]
+    return [*groups, *model.blocks.values()]
+
+
 def whitened(
     model: Hierarchy, hyper: Mapping[str, Any], roots: Sequence[Any], columns: Array
 ) -> tuple[list[Any], Any]:
@@ -18,12 +28,7 @@ def whitened(
 
     The rows' errors are standard normal. So are the effects, given `roots` of their covariances.
     """
-    n = len(columns)
-    groups = [
-        (np.eye(len(term.levels))[term.index, :, None] * term.Z[:, None, :]).reshape(n, -1)
-        for term in model.groups
-    ]
-    rows = np.column_stack([*groups, *model.blocks.values(), columns])
+    rows = np.column_stack([*effect_columns(model), columns])
     if model.times is None and not model.unequal:
         white = pt.as_tensor(np.linalg.qr(rows * np.sqrt(model.base.weights)[:, None], mode="r"))
     else:

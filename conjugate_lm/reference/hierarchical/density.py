@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from conjugate_lm.reference.hierarchical import correlations, dense, noise
+from conjugate_lm.reference.hierarchical import correlations, dense, families, information, noise
 from conjugate_lm.reference.hierarchical.centring import Centring, ridge_root
 from conjugate_lm.reference.hierarchical.priors import log_density
 from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupEffects, Hierarchy, Parameters
@@ -20,8 +20,8 @@ def log_joint(model: Hierarchy, draws: Parameters) -> Array:
     """Return log p(y, parameters) along the leading axis of `draws`.
 
     They belong to the columns as written. It is a density in σ and the sds, not in their squares.
-    Flat directions, the flat prior of log_sigma and an improper prior on σ² have constant 1. Every
-    other constant is included.
+    Flat directions, Jeffreys' prior, the flat prior of log_sigma and an improper prior on σ² have
+    constant 1. Every other constant is included.
     """
     rows = list(model.ranges)
     symbols = Parameters(
@@ -44,8 +44,10 @@ def log_joint(model: Hierarchy, draws: Parameters) -> Array:
 
 def total(model: Hierarchy, at: Parameters) -> Any:
     """Return the log joint of a centred model's symbolic parameters."""
-    mean, sd = noise.row_distribution(model, line(model, at), at.hyper)
-    terms = [_normal(model.base.y, mean, sd), coef_prior(model, at.coef, at.hyper)]
+    terms = [families.log_likelihood(model, line(model, at), at.hyper)]
+    terms.append(coef_prior(model, at.coef, at.hyper))
+    if model.jeffreys_columns:
+        terms.append(information.jeffreys(model, at.coef))
     for term, effects in zip(model.groups, at.effects):
         terms.append(_effects_prior(term, effects, at.hyper))
         terms.append(correlations.log_constant(term, model.priors))
@@ -55,8 +57,8 @@ def total(model: Hierarchy, at: Parameters) -> Any:
 
 
 def line(model: Hierarchy, at: Parameters) -> Any:
-    """Return each row's mean."""
-    mean = pt.dot(model.base.X, at.coef)
+    """Return each row's linear predictor."""
+    mean = pt.dot(model.base.X, at.coef) + np.asarray(model.family.offset, dtype=float)
     for term, effects in zip(model.groups, at.effects):
         mean += (effects[term.index] * term.Z).sum(axis=1)
     for Z, coefficients in zip(model.blocks.values(), at.blocks):
@@ -65,8 +67,11 @@ def line(model: Hierarchy, at: Parameters) -> Any:
 
 
 def coef_prior(model: Hierarchy, coef: Any, hyper: Mapping[str, Any]) -> Any:
-    """Return the log prior density of the coefficients, in the data's units."""
-    if model.g and len(model.names) > 1:
+    """Return the log prior density of the coefficients, in the data's units, less Jeffreys'."""
+    prior = model.base.coef
+    if model.g and model.family.is_discrete:
+        prior = information.zellner(model, model.g)
+    elif model.g and len(model.names) > 1:
         root = dense.zellner_root(model, hyper, model.g)
         log_volume = pt.log(pt.abs(pt.diagonal(root))).sum()
         return _normal(pt.dot(root, coef[1:]), np.float64(0), np.float64(1)) + log_volume
@@ -77,7 +82,6 @@ def coef_prior(model: Hierarchy, coef: Any, hyper: Mapping[str, Any]) -> Any:
     if model.normals:
         mean, sd = np.transpose(list(model.normals.values()))
         return _normal(coef[np.array(list(model.normals))], mean, sd)
-    prior = model.base.coef
     if not len(prior.root):
         return np.float64(0)
     log_volume = np.log(np.abs(np.linalg.qr(prior.root.T, mode="r").diagonal())).sum()
@@ -109,6 +113,9 @@ def _hyperprior(model: Hierarchy, row: str, hyper: Mapping[str, Any]) -> Any:
         return pm.logp(
             pm.HalfCauchy.dist(noise.central_sigma(model, hyper) * model.scales[row]), value
         )
+    if row in model.family.rows:
+        kind, arguments = families.default_prior(row)
+        return pm.logp(kind.dist(**arguments), value)
     if row == "ar1":
         return pt.log(1.5 / np.ptp(model.ranges[row]) * (1 - value**2))
     if row == "sigma" and "sigma2" in model.priors:

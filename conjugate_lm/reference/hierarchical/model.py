@@ -1,5 +1,6 @@
 """A hierarchy as a person would write it in PyMC, ready to be extended."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import stats
 
-from conjugate_lm.reference.hierarchical import correlations, density, noise
+from conjugate_lm.reference.hierarchical import correlations, density, families, information, noise
 from conjugate_lm.reference.hierarchical.centring import Centring, ridge_root
+from conjugate_lm.reference.hierarchical.coordinates import rough_fit
 from conjugate_lm.reference.hierarchical.priors import log_density, variable
+from conjugate_lm.reference.hierarchical.stand_in import normal_stand_in
 from conjugate_lm.reference.hierarchical.statement import RIDGE, GroupEffects, Hierarchy, Parameters
-from conjugate_lm.reference.model import add_coef, add_sigma, whitened
+from conjugate_lm.reference.model import WhiteningTransform, add_coef, add_sigma, whitened
 from conjugate_lm.reference.quiet import quietly
 
 
@@ -20,7 +23,8 @@ def build(model: Hierarchy, likelihood: bool = True) -> Any:
 
     A term's effects are "effects(Intercept, x | g)" or "effects(s(x))", made from standard normals
     "z(...)". With AR(1) errors, each y is stated given the observed one before it. Without the
-    likelihood, "mu" is each row's mean, and "noise_sd" the sd of its error or innovation.
+    likelihood, "mu" is each row's linear predictor, and "noise_sd" the scale of its error or
+    innovation. A discrete family has neither sigma nor "noise_sd".
     Where a prior belongs to centred columns, such as "sd(centred x | g)" or "centred_sigma", that
     is the free variable, and the summary's rows follow from it.
     """
@@ -40,10 +44,11 @@ def build(model: Hierarchy, likelihood: bool = True) -> Any:
         ]
         mean = density.line(model, written._replace(effects=effects))
         if likelihood:
-            mean, sd = noise.row_distribution(centred, mean, at.hyper)
-            pm.Normal("y", mean, sd, observed=model.base.y.copy())
+            kind, arguments = families.distribution(centred, mean, at.hyper)
+            kind("y", **arguments, observed=model.observed)
         else:
             pm.Deterministic("mu", mean)
+        if not likelihood and not model.family.is_discrete:
             pm.Deterministic("noise_sd", at.hyper["sigma"] * noise.relative_sd(centred, at.hyper))
     return result
 
@@ -55,7 +60,10 @@ def allowed(name: str) -> str:
 
 def _parameters(model: Hierarchy, sigma_name: str) -> Parameters:
     """Add a centred model's priors to the open model."""
-    hyper = {"sigma": _sigma(model, sigma_name)}
+    hyper = {} if model.family.is_discrete else {"sigma": _sigma(model, sigma_name)}
+    for row in model.family.rows:
+        kind, arguments = families.default_prior(row)
+        hyper[row] = _stated_or(model, row, kind, **arguments)
     for row in model.noise_columns:
         hyper[row] = _stated_or(model, row, pm.Flat)
     central = noise.central_sigma(model, hyper)
@@ -69,13 +77,15 @@ def _parameters(model: Hierarchy, sigma_name: str) -> Parameters:
         z = pm.Normal(allowed(f"z({name})"), shape=Z.shape[1])
         blocks.append(pm.Deterministic(allowed(f"effects({name})"), hyper[f"sd({name})"] * z))
     coef = _ridge_coef(model, hyper[RIDGE]) if model.ridge else _coef(model, hyper)
+    if model.jeffreys_columns:
+        pm.Potential("jeffreys_prior", information.jeffreys(model, coef))
     return Parameters(coef, effects, blocks, hyper)
 
 
-def _stated_or(model: Hierarchy, row: str, default: Any, *arguments: Any) -> Any:
+def _stated_or(model: Hierarchy, row: str, default: Any, *arguments: Any, **named: Any) -> Any:
     if row in model.priors:
         return variable(allowed(row), model.priors[row])
-    return default(allowed(row), *arguments)
+    return default(allowed(row), *arguments, **named)
 
 
 def _sigma(model: Hierarchy, name: str) -> Any:
@@ -96,14 +106,25 @@ def _ar1(model: Hierarchy) -> Any:
 
 def _coef(model: Hierarchy, hyper: dict[str, Any]) -> Any:
     prior, sigma = model.base.coef, noise.central_sigma(model, hyper)
+    transform = _whitening(model)
     if len(model.normals) == len(model.names):
         mean, sd = np.transpose(list(model.normals.values()))
-        return pm.Normal("coef", mean, sd, dims="coefficient")
-    # Stated normals may be all that determines a coefficient, and whitening leaves them out.
-    coef = add_coef(prior, sigma, None if model.normals else whitened(model.base))
+        return pm.Normal("coef", mean, sd, dims="coefficient", default_transform=transform)
+    coef = add_coef(prior, sigma, transform)
     if not prior.proper and (model.g or model.normals or len(prior.root)):
         pm.Potential("coef_prior", density.coef_prior(model, coef, hyper))
     return coef
+
+
+def _whitening(model: Hierarchy) -> WhiteningTransform | None:
+    if model.family.name == "normal":
+        # Stated normals may be all that determines a coefficient, and whitening leaves them out.
+        return None if model.normals else whitened(model.base)
+    # The effects stay out, because their columns may be too many to build.
+    priors = {name: model.priors[name] for name in model.names if name in model.priors}
+    line = replace(model, groups=(), blocks={}, priors=priors)
+    centre, basis, _ = rough_fit(normal_stand_in(line))
+    return WhiteningTransform(centre, basis)
 
 
 def _ridge_coef(model: Hierarchy, sd: Any) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 
 from conjugate_lm.reference import nuts
-from conjugate_lm.reference.hierarchical import coordinates
+from conjugate_lm.reference.hierarchical import coordinates, families
 from conjugate_lm.reference.hierarchical.centring import Centring
 from conjugate_lm.reference.hierarchical.density import total
 from conjugate_lm.reference.hierarchical.statement import Hierarchy, Parameters
@@ -69,18 +69,29 @@ class Sampler:
         )
 
 
-def observed_again(
-    model: Hierarchy, draws: Parameters, rows: np.ndarray, rng: np.random.Generator
-) -> Array:
-    """Draw a fresh response for some rows, in the same groups but each in a series of its own."""
-    mean = draws.coef @ model.base.X[rows].T
+def lines(model: Hierarchy, draws: Parameters, rows: np.ndarray) -> Array:
+    """Return the linear predictor of some rows in each draw."""
+    offset = np.broadcast_to(model.family.offset, model.base.y.shape)
+    mean = draws.coef @ model.base.X[rows].T + offset[rows]
     for term, effects in zip(model.groups, draws.effects):
         mean += (effects[..., term.index[rows], :] * term.Z[rows]).sum(axis=-1)
     for Z, coefficients in zip(model.blocks.values(), draws.blocks):
         mean += coefficients @ Z[rows].T
+    return mean
+
+
+def observed_again(
+    model: Hierarchy, draws: Parameters, rows: np.ndarray, rng: np.random.Generator
+) -> Array:
+    """Draw a fresh response for some rows, in the same groups but each in a series of its own."""
+    mean = lines(model, draws, rows)
     hyper = {row: values[..., None] for row, values in draws.hyper.items()}
+    if model.family.is_discrete:
+        return families.draw(model, mean, hyper, rows, rng)
     # At a far origin σ is tiny and its factor huge, or the reverse.
     log_sd = np.log(model.known_sigma or hyper["sigma"])
     log_sd = log_sd + sum(hyper[row] * column[rows] for row, column in model.noise_columns.items())
     sd = np.exp(log_sd) / np.sqrt(model.base.weights[rows])
+    if model.family.name == "student_t":
+        return mean + sd * rng.standard_t(model.family.df or hyper["df"], mean.shape)
     return rng.normal(mean, sd / np.sqrt(1 - hyper.get("ar1", 0) ** 2))

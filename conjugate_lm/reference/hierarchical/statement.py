@@ -1,4 +1,4 @@
-"""A regression with group terms, penalised blocks or structured noise, as plain arrays."""
+"""A regression with group terms, penalised blocks or other errors, as plain arrays."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ import numpy as np
 from conjugate_lm.reference.problem import Array, NoisePrior, Problem
 
 RIDGE = "sd(slopes)"
+LEAST_DF = 2.0  # Where the default prior of a learnt df is cut off.
 
 
 class Source(NamedTuple):
@@ -54,6 +55,30 @@ class GroupEffects:
         return {f"cor({name[i]}, {name[j]} | {self.group})": (i, j) for i, j in pairs}
 
 
+@dataclass(frozen=True)
+class Family:
+    """The responses' distribution: normal, student_t, binomial, poisson or negative_binomial.
+
+    `offset` is added to the linear predictor. A Student-t's `df` is learnt if it is None.
+    """
+
+    name: str = "normal"
+    trials: Any = 1.0  # A number, or (n,)
+    offset: Any = 0.0  # A number, or (n,)
+    df: float | None = None
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.name not in ("normal", "student_t")
+
+    @property
+    def rows(self) -> list[str]:
+        """Its own rows of the summary."""
+        if self.name == "student_t" and self.df is None:
+            return ["df"]
+        return ["overdispersion"] if self.name == "negative_binomial" else []
+
+
 class Parameters(NamedTuple):
     """Values of all parameters. Draws add the same leading axes to each."""
 
@@ -72,7 +97,8 @@ class Hierarchy:
     name to a column in which log σ is linear. With `se`, the known σ holds at the mean of those
     columns. `times` are in steps, and make the errors AR(1) within each of `series`. `priors` holds
     frozen scipy distributions by row of the summary, or for "sigma2". `sources` says how X was
-    written; without them, each column is a variable of its own.
+    written; without them, each column is a variable of its own. With a discrete `family`, σ and the
+    weights in `base` are 1, and Jeffreys' prior takes the place of a flat one.
     """
 
     base: Problem
@@ -87,6 +113,7 @@ class Hierarchy:
     g: float | None = None
     se: bool = False
     sources: Sequence[Source] = ()
+    family: Family = Family()
 
     def __post_init__(self) -> None:
         ranges = self.ranges | dict.fromkeys(self.names, (-np.inf, np.inf))
@@ -109,6 +136,19 @@ class Hierarchy:
         return [len(self.names), *effects, *(Z.shape[1] for Z in self.blocks.values())]
 
     @property
+    def observed(self) -> np.ndarray:
+        """A copy of the responses, in whole numbers if they are counts."""
+        return self.base.y.astype(np.int64 if self.family.is_discrete else float)
+
+    @property
+    def jeffreys_columns(self) -> list[int]:
+        """The columns of X whose coefficients have Jeffreys' prior."""
+        if not self.family.is_discrete or self.g:
+            return []
+        flat = np.flatnonzero(~self.base.coef.root.any(axis=0)).tolist()
+        return [0] if self.ridge else [j for j in flat if j not in self.normals]
+
+    @property
     def known_sigma(self) -> float | None:
         return None if isinstance(self.base.noise, NoisePrior) else self.base.noise
 
@@ -121,6 +161,8 @@ class Hierarchy:
         if self.times is not None:
             # A negative number has no fractional powers.
             ranges["ar1"] = (0.0 if (self.predecessors()[1] % 1).any() else -1.0, 1.0)
+        for row in self.family.rows:
+            ranges[row] = (LEAST_DF if row == "df" and row not in self.priors else 0.0, np.inf)
         if self.known_sigma is None:
             ranges["sigma"] = (0.0, np.inf)
         return ranges
