@@ -110,12 +110,11 @@ def _hyperprior(model: Hierarchy, row: str, hyper: Mapping[str, Any]) -> Any:
     if row in model.priors:
         return log_density(model.priors[row], value)
     if row in model.scales:
-        return pm.logp(
-            pm.HalfCauchy.dist(noise.central_sigma(model, hyper) * model.scales[row]), value
-        )
-    if row in model.family.rows:
-        kind, arguments = families.default_prior(row)
-        return pm.logp(kind.dist(**arguments), value)
+        return _half_cauchy(value, noise.central_sigma(model, hyper) * model.scales[row])
+    if row == "overdispersion":
+        return _half_cauchy(value, np.float64(1))
+    if row == "df":
+        return pm.logp(pm.Truncated.dist(*families.df_prior()), value)
     if row == "ar1":
         return pt.log(1.5 / np.ptp(model.ranges[row]) * (1 - value**2))
     if row == "sigma" and "sigma2" in model.priors:
@@ -124,6 +123,11 @@ def _hyperprior(model: Hierarchy, row: str, hyper: Mapping[str, Any]) -> Any:
         return _variance_prior(model.base.noise, value**2) + pt.log(2 * value)
     # log_sigma is flat, and so is LKJ(1) apart from its constant.
     return np.float64(0)
+
+
+def _half_cauchy(value: Any, scale: Any) -> Any:
+    # PyMC 5's own has its log 2 in single precision.
+    return pm.logp(pm.Cauchy.dist(np.float64(0), scale), value) + np.log(2)
 
 
 def _normal(value: Any, mean: Any, sd: Any) -> Any:

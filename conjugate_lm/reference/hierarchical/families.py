@@ -29,12 +29,9 @@ def distribution(model: Hierarchy, eta: Any, hyper: Mapping[str, Any]) -> tuple[
     return pm.Normal, {"mu": mean, "sigma": sd}
 
 
-def default_prior(row: str) -> tuple[Any, dict]:
-    """Return PyMC's class for "df" or "overdispersion", and its arguments."""
-    if row == "df":
-        gamma = pm.Gamma.dist(alpha=np.float64(2), beta=np.float64(0.1))
-        return pm.Truncated, {"dist": gamma, "lower": np.float64(LEAST_DF)}
-    return pm.HalfCauchy, {"beta": np.float64(1)}
+def df_prior() -> tuple[Any, np.float64]:
+    """Return the default prior of a learnt df, and the value below which it is cut off."""
+    return pm.Gamma.dist(alpha=np.float64(2), beta=np.float64(0.1)), np.float64(LEAST_DF)
 
 
 def log_likelihood(model: Hierarchy, eta: Any, hyper: Mapping[str, Any]) -> Any:

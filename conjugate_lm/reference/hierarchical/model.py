@@ -61,9 +61,10 @@ def allowed(name: str) -> str:
 def _parameters(model: Hierarchy, sigma_name: str) -> Parameters:
     """Add a centred model's priors to the open model."""
     hyper = {} if model.family.is_discrete else {"sigma": _sigma(model, sigma_name)}
-    for row in model.family.rows:
-        kind, arguments = families.default_prior(row)
-        hyper[row] = _stated_or(model, row, kind, **arguments)
+    if "overdispersion" in model.ranges:
+        hyper["overdispersion"] = _stated_or(model, "overdispersion", pm.HalfCauchy, np.float64(1))
+    if "df" in model.ranges:
+        hyper["df"] = _stated_or(model, "df", pm.Truncated, *families.df_prior())
     for row in model.noise_columns:
         hyper[row] = _stated_or(model, row, pm.Flat)
     central = noise.central_sigma(model, hyper)
@@ -82,10 +83,10 @@ def _parameters(model: Hierarchy, sigma_name: str) -> Parameters:
     return Parameters(coef, effects, blocks, hyper)
 
 
-def _stated_or(model: Hierarchy, row: str, default: Any, *arguments: Any, **named: Any) -> Any:
+def _stated_or(model: Hierarchy, row: str, default: Any, *arguments: Any) -> Any:
     if row in model.priors:
         return variable(allowed(row), model.priors[row])
-    return default(allowed(row), *arguments, **named)
+    return default(allowed(row), *arguments)
 
 
 def _sigma(model: Hierarchy, name: str) -> Any:
