@@ -21,6 +21,7 @@ from .effects.marginal import means as means
 from .effects.marginal import slopes as slopes
 from .fitting.averaging import average as average
 from .fitting.fit import Fit as Fit
+from .fitting.glm import glm as glm
 from .fitting.lm import lm as lm
 from .grading.claims.conditionals import check_conditionals as check_conditionals
 from .grading.claims.conjugacy import check_conjugacy as check_conjugacy

@@ -7,17 +7,19 @@ from typing import Any
 from numba import njit
 
 
-def compiled(*, inline: bool = False, reassociate: bool = False) -> Callable[[Any], Any]:
+def compiled(
+    *, inline: bool = False, contract: bool = False, reassociate: bool = False
+) -> Callable[[Any], Any]:
     """Compile a kernel on first use, and cache it on disk if any cache directory is writable.
 
-    Kernels release the GIL and divide by zero as numpy does. `reassociate` lets sums be
-    reordered, so that they vectorise.
+    Kernels release the GIL and divide by zero as numpy does. `contract` lets a product and a sum
+    be one instruction. `reassociate` also lets sums be reordered, so that they vectorise.
     """
     options = {
         "nogil": True,
         "error_model": "numpy",
         "inline": "always" if inline else "never",
-        "fastmath": {"reassoc", "contract"} if reassociate else False,
+        "fastmath": {"reassoc", "contract"} if reassociate else contract and {"contract"},
     }
 
     def decorate(kernel: Any) -> Any:

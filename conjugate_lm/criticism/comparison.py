@@ -145,7 +145,7 @@ def _to_one_scale(fits: Mapping[str, Fit]) -> tuple[Array, str]:
 
 def _untransformed(fit: Fit) -> tuple[str, Array]:
     design = design_of(fit)
-    if (own := own_scale(design)) is None:
+    if design.formula.family or (own := own_scale(design)) is None:
         return design.response.names[0], design.y
     return own.name, design.response.conform(design.frame)[own.name].to_numpy(dtype=float)
 
@@ -153,6 +153,12 @@ def _untransformed(fit: Fit) -> tuple[str, Array]:
 def _require_same_data(fits: Mapping[str, Fit]) -> None:
     (first, a), *others = [(name, require_fit(fit, repr(name))) for name, fit in fits.items()]
     for second, b in others:
+        if solution_of(a).model.is_discrete != solution_of(b).model.is_discrete:
+            raise InputError(
+                f"One of {first!r} and {second!r} gives each row a probability and the other a "
+                "density, which depends on the response's units. So they cannot be compared: "
+                "compare glm fits with each other, and check each model with clm.ppc."
+            )
         if a.n != b.n:
             raise InputError(
                 f"{first!r} used {a.n} rows and {second!r} used {b.n}, so they cannot be compared. "
@@ -167,10 +173,20 @@ def _require_same_data(fits: Mapping[str, Fit]) -> None:
                 f"{first!r} and {second!r} dropped different rows, so they cannot be compared. "
                 "Drop the rows that either model lacks, then fit both again."
             )
+        families = {design_of(fit).formula.family for fit in (a, b)}
+        if families == {"binomial"} and not np.array_equal(_trials(a), _trials(b)):
+            raise InputError(
+                f"{first!r} and {second!r} have different trials. Fit both with the same ones."
+            )
         if not np.array_equal(design_of(a).precisions, design_of(b).precisions):
             raise InputError(
                 f"{first!r} and {second!r} have different weights. Fit both with the same ones."
             )
+
+
+def _trials(fit: Fit) -> Array:
+    trials = design_of(fit).given("trials")
+    return np.ones(fit.n) if trials is None else trials
 
 
 def _improper_difference(fits: Mapping[str, Fit], across_scales: bool) -> str:

@@ -35,10 +35,12 @@ class LeaveOneOut(Displayed):
     elpd: float
     se: float
     pointwise: pd.DataFrame
+    _is_exact: bool = True
 
     def _blocks(self) -> list[Block]:
         units = "groups" if "rows" in self.pointwise else "rows"
-        total = f"Exact leave-one-out on {len(self.pointwise):,} {units}: elpd {self.elpd:.2f}"
+        method = "Exact leave-one-out" if self._is_exact else "Leave-one-out"
+        total = f"{method} on {len(self.pointwise):,} {units}: elpd {self.elpd:.2f}"
         worst = self.pointwise.sort_values("elpd", na_position="first").head(5)
         return [f"{total}, se {format_number(self.se)}. The {units} predicted worst:", worst]
 
@@ -46,7 +48,8 @@ class LeaveOneOut(Displayed):
 def loo(fit: Fit, *, by: str | ArrayLike | None = None) -> LeaveOneOut:
     """Predict each row from all the others, exactly and in one pass, with the prior held fixed.
 
-    Any hyperparameters are integrated again without that row.
+    Any hyperparameters are integrated again without that row. For a `glm` or Student-t errors, the
+    fit's points are weighted again, and a row that would leave too few of them is refitted.
 
     Parameters
     ----------
@@ -82,7 +85,8 @@ def loo(fit: Fit, *, by: str | ArrayLike | None = None) -> LeaveOneOut:
             "improper, so its elpd and the total are NaN. Use a proper prior, or drop the terms "
             f"that rest on a single {unit}."
         )
-    return LeaveOneOut(float(elpd.sum()), math.sqrt(len(elpd) * elpd.var()), pointwise)
+    se, is_exact = math.sqrt(len(elpd) * elpd.var()), not solution_of(fit).model.family
+    return LeaveOneOut(float(elpd.sum()), se, pointwise, is_exact)
 
 
 def _by_group(fit: Fit, by: str | ArrayLike) -> pd.DataFrame:

@@ -13,6 +13,11 @@ from conjugate_lm.distributions.marginals import Marginals
 from conjugate_lm.distributions.scipy_classes import Frozen, Univariate
 from conjugate_lm.distributions.views import as_student, single
 
+_SHARED = (
+    *("mean", "std", "var", "median", "interval", "support", "rvs"),
+    *("cdf", "logcdf", "sf", "logsf", "ppf", "isf"),
+)
+
 
 def freeze(marginals: Marginals, of: str | None = None) -> Frozen:
     """Return a frozen scipy distribution: a plain t or norm, if that is what `marginals` is.
@@ -81,6 +86,22 @@ class FrozenMarginals(Univariate):
         if confidence is None or np.any(np.abs(np.asarray(confidence) - 0.5) > 0.5):
             raise InputError(f"confidence is {confidence}. Give a number between 0 and 1.")
         return self._marginals.interval(confidence)
+
+
+class FrozenCounts:
+    """A frozen discrete distribution, with scipy's methods. The `Marginals`' pdf is its pmf."""
+
+    def __init__(self, marginals: Marginals) -> None:
+        frozen = FrozenMarginals(marginals)
+        self.pmf, self.logpmf, self._marginals = frozen.pdf, frozen.logpdf, marginals
+        for name in _SHARED:
+            setattr(self, name, getattr(frozen, name))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenCounts, (self._marginals,)
+
+    def __repr__(self) -> str:
+        return "<frozen distribution of counts>"
 
 
 class _Standardised(stats.rv_continuous):

@@ -42,6 +42,11 @@ def anova(fit: Fit) -> pd.DataFrame:
     {'species': 749.0, 'sex': 387.5, 'species:sex': 8.8}
     """
     design, solution = design_of(require_fit(fit)), solution_of(fit)
+    if solution.model.family:
+        raise InputError(
+            "anova measures distance as if the posterior were symmetric, and that of a glm or of "
+            f"Student-t errors need not be. {_COMPARE}"
+        )
     if solution.model.prior.slopes:
         raise InputError(
             "anova does not apply under the ridge prior, which has a spike where the slopes are "

@@ -1,7 +1,8 @@
-"""The result of `means` and `slopes`: labelled linear combinations of a fit's coefficients."""
+"""The result of `means` and `slopes`: labelled functions of a fit's coefficients."""
 
 import math
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,6 @@ from conjugate_lm.distributions import Frozen, Marginals, freeze
 from conjugate_lm.fitting import tables
 from conjugate_lm.formula import label
 from conjugate_lm.formula.grid import MAX_CELLS
-from conjugate_lm.model import Solution
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,7 +35,8 @@ class Estimates(Displayed):
     title: str
     note: str
     is_change: bool
-    _solution: Solution
+    # Turns `_rows`, and whether they are a change, into their distributions.
+    _combine: Callable[[Array, bool], Marginals]
     _rows: Array
     # Every combination of some variables, of which `pairs` compares the first `_compared`.
     _cells: pd.DataFrame
@@ -43,7 +44,7 @@ class Estimates(Displayed):
 
     @cached_property
     def _marginals(self) -> Marginals:
-        return self._solution.linear(self._rows)
+        return self._combine(self._rows, self.is_change)
 
     @property
     def distribution(self) -> Frozen:

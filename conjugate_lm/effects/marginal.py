@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugate_lm.base import Array, InputError
+from conjugate_lm.base import Array, InputError, inputs
+from conjugate_lm.distributions import Marginals
+from conjugate_lm.effects.averaged import Averaged
 from conjugate_lm.effects.derivative import derivative
 from conjugate_lm.effects.estimates import Estimates
 from conjugate_lm.fitting.fitted import Fitted
 from conjugate_lm.formula import Design, Encoding, find_name
 from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.formula.grid import Grid, require_variable, stated_values
-from conjugate_lm.model import SpecialTerm, design_of, solution_of
+from conjugate_lm.model import Solution, SpecialTerm, design_of, solution_of
 
 Names = str | Sequence[str] | None
 
@@ -43,6 +45,8 @@ def means(
     by: Names = None,
     at: Mapping[str, Any] | None = None,
     average: str = "equal",
+    *,
+    scale: str = "model",
 ) -> Estimates:
     """Return the mean response at each level of a variable, adjusted for the other predictors.
 
@@ -59,6 +63,9 @@ def means(
     average : {"equal", "observed"}
         "equal" weights the levels of other factors equally, and holds other numbers at their
         means. "observed" sets `variable`, `by` and `at` in every row of the data, and averages.
+    scale : {"model", "link"}, default "model"
+        The means of a `glm` are probabilities or rates, averaged as such, at one unit of exposure
+        and no offset. "link" averages the linear predictor, as emmeans does by default.
 
     Returns
     -------
@@ -78,13 +85,22 @@ def means(
         raise InputError(f"variable is {variable!r}. Name a predictor.")
     grid = Grid(design, [*compared, *_variables(design, by)], at, average)
     line = _estimable(fit, grid, grid.X, "the mean")
+    title = _subject(fit, scale, "Mean")
+    if _is_averaged(fit, scale):
+        cells = Averaged.of(solution_of(fit), grid, partial(_line, fit))
+        return Estimates(title, _note(grid), False, cells, cells.each, grid.cells, len(compared))
     rows = np.hstack([line, *(grid.average(each.term.columns, each) for each in _specials(fit))])
-    title = f"Mean of {design.response.names[0]}"
-    return Estimates(title, _note(grid), False, solution_of(fit), rows, grid.cells, len(compared))
+    linear = partial(_linear, solution_of(fit))
+    return Estimates(title, _note(grid), False, linear, rows, grid.cells, len(compared))
 
 
 def slopes(
-    fit: Fitted, variable: str, by: Names = None, at: Mapping[str, Any] | None = None
+    fit: Fitted,
+    variable: str,
+    by: Names = None,
+    at: Mapping[str, Any] | None = None,
+    *,
+    scale: str = "model",
 ) -> Estimates:
     """Return the derivative of the mean response, through every term that reads a column.
 
@@ -99,6 +115,8 @@ def slopes(
         Variables with a slope for each level, which `Estimates.pairs` compares.
     at : dict of column to a value or a list, optional
         Values to fix, of `variable` or of others. Each value in a list gets its own row.
+    scale : {"model", "link"}, default "model"
+        As in `means`.
 
     Returns
     -------
@@ -122,11 +140,55 @@ def slopes(
     terms = [_Columns(design, side.part([term])) for term in side.terms]
     line = np.hstack([_slope(grid, each, variable) for each in terms])
     line = _estimable(fit, grid, line, f"the slope along {variable}")
-    rows = np.hstack([line, *(_slope(grid, each, variable) for each in _specials(fit))])
-    title = f"Slope of {design.response.names[0]} along {variable}"
+    title = f"{_subject(fit, scale, 'Slope')} along {variable}"
     cells = grid.cells if shown else pd.DataFrame({"slope": [variable]})
     count = len(compared or cells.columns)
-    return Estimates(title, _note(grid), True, solution_of(fit), rows, cells, count)
+    if _is_averaged(fit, scale):
+        along = partial(_line, fit, along=variable)
+        averaged = Averaged.of(solution_of(fit), grid, partial(_line, fit), along)
+        return Estimates(title, _note(grid), True, averaged, averaged.each, cells, count)
+    rows = np.hstack([line, *(_slope(grid, each, variable) for each in _specials(fit))])
+    return Estimates(
+        title, _note(grid), True, partial(_linear, solution_of(fit)), rows, cells, count
+    )
+
+
+def _linear(solution: Solution, rows: Array, is_change: bool) -> Marginals:
+    return solution.linear(rows)
+
+
+def _is_averaged(fit: Fitted, scale: str) -> bool:
+    """Check `scale`, and say whether the rows are averaged through a link."""
+    is_discrete = solution_of(fit).model.is_discrete
+    inputs.choice("scale", scale, ["model", *["response", "link"] * is_discrete])
+    return is_discrete and scale != "link"
+
+
+def _subject(fit: Fitted, scale: str, kind: str) -> str:
+    family, name = solution_of(fit).model.family, design_of(fit).response.names[0]
+    if not (family and family.is_discrete):
+        return f"{kind} of {name}"
+    quantity = f"{family.scale if scale == 'link' else family.quantity} of {name}"
+    return f"Mean {quantity}" if kind == "Mean" else f"Slope of the {quantity}"
+
+
+def _line(fit: Fitted, frame: pd.DataFrame, along: str | None = None) -> Array:
+    """Return each row's columns of the line, or their derivatives."""
+    design = design_of(fit)
+    side, blocks = design.whole.predictors, []
+    for columns in [*(_Columns(design, side.part([t])) for t in side.terms), *_specials(fit)]:
+        if along is None:
+            blocks.append(columns(frame))
+        elif along in columns.term.columns:
+            blocks.append(derivative(columns, along, design.frame, frame))
+        else:
+            blocks.append(np.zeros((len(frame), columns.width)))
+    ordinary = design.determined(
+        np.hstack(blocks[: len(side.terms)]),
+        lambda _, cells: f"every row that is averaged: {cells.causes}",
+        'Leave those cells out with at=, or give scale="link".',
+    )
+    return np.hstack([np.asarray(ordinary), *blocks[len(side.terms) :]])
 
 
 def _variables(design: Design, given: Any) -> list[str]:
@@ -173,7 +235,11 @@ def _slope(grid: Grid, columns: _Columns, x: str) -> Array:
 
 def _note(grid: Grid) -> str:
     population = "For the population: group effects are at zero." * bool(grid.design.formula.groups)
-    return f"{grid.sentence} {population}".strip()
+    given = grid.design.formula.given
+    units = ["Per unit of exposure."] * ("exposure" in given) + ["With no offset."] * (
+        "offset" in given
+    )
+    return " ".join(filter(None, [grid.sentence, population, *units]))
 
 
 def _estimable(fit: Fitted, grid: Grid, rows: Array, wanted: str) -> Array:

@@ -1,4 +1,4 @@
-"""The result of `lm`."""
+"""The result of `lm` and `glm`."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from conjugate_lm.model import design_of, solution_of
 
 
 class Fit(Fitted):
-    """The result of `lm`. It never changes; `update` returns a new one.
+    """The result of `lm` or `glm`. It never changes; `update` returns a new one.
 
     In every method, ``new`` is a data frame of rows to predict, or None for the training rows.
     A new row that lacks a value keeps its place and gets NaN.
@@ -61,7 +61,7 @@ class Fit(Fitted):
 
     @property
     def posterior(self) -> Any:
-        """The belief after the data; with hyperparameters, a mixture of beliefs."""
+        """The belief after the data; or a mixture of beliefs, or for a family weighted points."""
         return self._solution.posterior
 
     @property
@@ -69,26 +69,31 @@ class Fit(Fitted):
         """Estimated largest error of a mean, sd or 95% interval's end, in sds. 0 if exact."""
         return self._solution.integration_error
 
-    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+    def summary(self, prob: float = 0.95, *, exp: bool = False) -> pd.DataFrame:
         """Tabulate each coefficient, any hyperparameters, and the noise sd.
 
         Parameters
         ----------
         prob : float, default 0.95
             Probability of the equal-tailed intervals.
+        exp : bool, default False
+            Give the exp of each coefficient: an odds ratio, a rate ratio, or for a model of
+            ``log(y)`` a ratio of medians. The columns are then median, lower, upper and
+            p_positive, the probability of a ratio above 1, and the other rows are left out.
 
         Returns
         -------
         DataFrame of shape (p + hyperparameters + 1, 5)
             Columns mean, sd, lower, upper and p_positive. A moment that diverges is infinite.
-            A fit with ``se=`` has no row for the noise sd. A coefficient that the data do not
-            determine, as beside an empty cell, is NaN.
+            A `glm` or a fit with ``se=`` has no row for the noise sd. A coefficient that the data
+            do not determine, as beside an empty cell, is NaN.
         """
-        design, table = self._design, tables.summary(self._solution, self.names, prob)
+        design, tabulate = self._design, tables.ratios if exp else tables.summary
+        table = tabulate(self._solution, self.names, prob)
         if design.aliasing:
             table = table.reindex([*design.whole.predictors.names, *table.index[len(self.names) :]])
             table.loc[design.undetermined] = np.nan
-        return table.iloc[:-1] if self._design.from_se else table
+        return table.iloc[:-1] if self._design.from_se and not exp else table
 
     def marginal(self, row: str) -> Frozen:
         """Return the posterior distribution of any row of the summary.
@@ -151,7 +156,9 @@ class Fit(Fitted):
         """
         row, constant = parse_contrast(expression, self._design.whole.predictors.names)
         marginal = single(self._solution.linear(self._determined(row, expression)), constant)
-        return printed(marginal, expression, self._design.response.names[0])
+        family, name = self._solution.model.family, self._design.response.names[0]
+        on_link = family and family.is_discrete and f"the {family.scale} of {name}"
+        return printed(marginal, expression, on_link or name)
 
     def update(self, more: Any, weights: Weights = None) -> "Fit":
         """Return the fit on all rows, under the prior as it was stated.
@@ -203,7 +210,8 @@ def heading(fit: Fit, prob: float = 0.95) -> str:
     missing, weightless = design.usage.n_missing, design.usage.n_weightless
     facts = [f"{fit.n:,} {'row' if fit.n == 1 else 'rows'} used"]
     facts += [f"{missing:,} dropped for missing values"] if missing else []
-    facts += [f"{weightless:,} dropped for zero weight"] if weightless else []
+    zero = {None: "weight", "binomial": "trials"}.get(design.formula.family, "exposure")
+    facts += [f"{weightless:,} dropped for zero {zero}"] if weightless else []
     if fit.weights is not None:
         facts += ["standard errors known" if design.from_se else "weighted"]
     scale = f", on the scale of {name}" if (name := transformed_name(design)) else ""

@@ -8,13 +8,15 @@ import pandas as pd
 from conjugate_lm.base import Array, InputError, Seed, inputs
 from conjugate_lm.base.presentation import Displayed, NotedTable
 from conjugate_lm.distributions import Frozen, Marginals, freeze
+from conjugate_lm.distributions.freezing import FrozenCounts
 from conjugate_lm.distributions.transformed import BackTransformed
 from conjugate_lm.distributions.views import scattered, with_gaps
 from conjugate_lm.fitting import tables
+from conjugate_lm.fitting.counts import count_predictions
 from conjugate_lm.formula import Rows, Weights, chosen_scale, own_scale, transformed_name
 from conjugate_lm.model import Replicates, Solution
+from conjugate_lm.model.identification import PROPER_PRIOR
 from conjugate_lm.model.model import PROPER
-from conjugate_lm.model.prior import PROPER_PRIOR
 from conjugate_lm.model.solution import Solved
 
 MAX_SIMULATED_VALUES = 500_000_000
@@ -27,6 +29,7 @@ class Simulation(NamedTuple):
     ----------
     coef : ndarray of shape (draws, p)
     sigma2 : ndarray of shape (draws,)
+        For a `glm`, 1.
     y : ndarray of shape (draws, rows)
         One data set for each draw of the parameters.
     """
@@ -75,19 +78,28 @@ class Fitted(Solved, Displayed):
         frozen distribution of shape (m,)
             A t, or a norm if σ is known. With hyperparameters or averaging, a mixture of t's.
             On the response's scale, that taken back through the transform. ``rvs((draws, m))``
-            draws the rows jointly.
+            draws the rows jointly. For a `glm` it is of the count, and has a ``pmf``.
         """
+        inputs.choice("scale", scale, ["model", "response"])
         rows = self._design.new_rows(new, weights, new_groups=new_groups)
-        return self._frozen(with_gaps(self._solution.predictive(rows), rows.complete), scale)
+        observations = with_gaps(self._solution.predictive(rows), rows.complete)
+        is_discrete = self._solution.model.is_discrete
+        return FrozenCounts(observations) if is_discrete else self._frozen(observations, scale)
 
-    def mean_response(self, new: Any = None, *, new_groups: bool = False) -> Frozen:
+    def mean_response(
+        self, new: Any = None, *, new_groups: bool = False, scale: str = "model"
+    ) -> Frozen:
         """Return the distribution of the regression line at each row, noise left out.
+
+        For a `glm` that is the probability, or the expected count at the row's exposure.
 
         Parameters
         ----------
         new : DataFrame of m rows, optional
         new_groups : bool, default False
             As in `predictive`.
+        scale : {"model", "link"}, default "model"
+            "link" gives a `glm`'s linear predictor, with any offset.
 
         Returns
         -------
@@ -96,7 +108,19 @@ class Fitted(Solved, Displayed):
             ``rvs((draws, m))`` draws the rows jointly.
         """
         rows = self._design.new_rows(new, weighted=False, new_groups=new_groups)
-        return self._frozen(with_gaps(self._solution.line(rows), rows.complete), "model")
+        line = self._solution.link if self._is_link(scale) else self._solution.line
+        if scale == "response" and transformed_name(self._design):
+            raise InputError(
+                "Undoing the response's transform gives a median, and no mean. Use "
+                'predict(scale="response").'
+            )
+        return self._frozen(with_gaps(line(rows), rows.complete), "model")
+
+    def _is_link(self, scale: str) -> bool:
+        """Check `scale`. Only a `glm` has a link."""
+        scales = ["model", "response", *["link"] * self._solution.model.is_discrete]
+        inputs.choice("scale", scale, scales)
+        return scale == "link"
 
     def _frozen(self, marginals: Marginals, scale: str) -> Frozen:
         name, transform = chosen_scale(self._design, scale)
@@ -121,7 +145,7 @@ class Fitted(Solved, Displayed):
         prob : float, default 0.95
             Probability of the equal-tailed intervals.
         weights, new_groups, scale
-            As in `predictive`.
+            As in `predictive`. For a `glm`, ``scale="link"`` gives the linear predictor.
 
         Returns
         -------
@@ -129,7 +153,14 @@ class Fitted(Solved, Displayed):
             Columns mean, mean_lower, mean_upper, lower and upper, with the index of `new`.
             On the response's scale, the first three are median, median_lower and median_upper,
             because the exp of a Student-t has no mean.
+
+            For a `glm`, the mean is the probability or the expected count. A binomial row's lower
+            and upper are shares of its trials. The link's scale has only the first three columns.
         """
+        if self._solution.model.is_discrete:
+            return count_predictions(
+                self._solution, new, prob, weights, new_groups, self._is_link(scale)
+            )
         rows, solution = self._design.new_rows(new, weights, new_groups=new_groups), self._solution
         chosen, on_model = chosen_scale(self._design, scale), scale == "model"
         ends = chosen.of(tables.intervals(*solution.line_and_predictive(rows), prob, not on_model))

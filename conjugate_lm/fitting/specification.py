@@ -1,17 +1,20 @@
-"""What `lm` was told beside the formula and the rows, and the way from there to a solution."""
+"""What `lm` or `glm` was told beside the formula and the rows, and the way to a solution."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from conjugate_lm.base import InputError
-from conjugate_lm.beliefs import Belief
+from conjugate_lm.beliefs import Belief, UnknownNoise
 from conjugate_lm.beliefs.belief import named
 from conjugate_lm.engines.conjugate.solution import ConjugateSolution
+from conjugate_lm.engines.corrected.solution import CorrectedSolution
 from conjugate_lm.engines.integrated.solution import IntegratedSolution
 from conjugate_lm.formula import Design, parse
-from conjugate_lm.model import Errors, Model, Prior, Solution
+from conjugate_lm.model import BoundPrior, Errors, Likelihood, Model, Prior, Solution, Term
+from conjugate_lm.model.hyperparameters import rough_sigma
 from conjugate_lm.model.identification import without_aliased
+from conjugate_lm.model.prior import FreeSigma
 from conjugate_lm.model.solution import Solved
 from conjugate_lm.priors.belief_prior import BeliefPrior
 from conjugate_lm.priors.dict_prior import DictPrior
@@ -31,15 +34,42 @@ class Specification(NamedTuple):
     def solve(self, design: Design) -> Solution:
         """Build the model for these rows, and run its engine."""
         design, prior = design.whole, self.prior
+        if self.errors.family:
+            design = design.weighing(self.errors.family(design).informative(design))
         if not prior.needs_every_column:
             design = without_aliased(design, prior.flat_columns(design))
         if design.formula.groups:
             require_free_effects(design, prior.flat_columns(design))
         terms, likelihood = terms_of(design), self.errors.likelihood(design)
-        bound = prior.bind(design, self.sigma, [*terms, *likelihood.parts])
+        bound = self._bound(design, terms, likelihood)
         bound = replace(bound, belief=named(bound.belief, design.predictors.names))
         model = Model(terms, likelihood, bound, design.from_se)
-        return (IntegratedSolution if model.hyperparameters else ConjugateSolution)(design, model)
+        if model.family:
+            return CorrectedSolution(design, model)
+        return (ConjugateSolution if model.is_conjugate else IntegratedSolution)(design, model)
+
+    def _bound(self, design: Design, terms: list[Term], likelihood: Likelihood) -> BoundPrior:
+        prior, family, parts = self.prior, likelihood.family, [*terms, *likelihood.parts]
+        if family and family.is_discrete:
+            if prior.states_noise:
+                raise InputError(
+                    "This prior speaks of the noise sd, and a glm has none. Give a dict such as "
+                    "{'x': stats.norm(0, 1)}, priors.normal or priors.g without noise=, or "
+                    "priors.ridge."
+                )
+            return prior.bind_without_noise(design, family, parts)
+        bound = prior.bind(design, self.sigma, parts)
+        if family and bound.g:
+            if terms:
+                raise InputError(
+                    "Beside group terms or smooths, the g-prior needs normal errors.",
+                    "Use priors.ridge, or a dict of normal priors.",
+                    "Use --prior ridge, or leave --prior out.",
+                )
+            bound = prior.bind(design, self.sigma, [])
+        if family and not bound.sigma and isinstance(bound.noise, UnknownNoise):
+            return replace(bound, sigma=FreeSigma(rough_sigma(design), bound.noise))
+        return bound
 
 
 def as_prior(given: object) -> Prior:

@@ -45,6 +45,15 @@ def summary(posterior: Posterior, names: list[str], prob: float) -> pd.DataFrame
     return pd.DataFrame(np.vstack(rows), [*names, *others], SUMMARY_COLUMNS)
 
 
+def ratios(posterior: Posterior, names: list[str], prob: float) -> pd.DataFrame:
+    """Describe the exp of each coefficient by its quantiles, since its mean is often infinite."""
+    inputs.tail_probability(prob)
+    each = posterior.linear(np.eye(len(names)))
+    with np.errstate(over="ignore"):
+        rows = np.column_stack([*np.exp([each.ppf(0.5), *each.interval(prob)]), each.sf(0.0)])
+    return pd.DataFrame(rows, names, ["median", "lower", "upper", "p_positive"])
+
+
 def intervals(line: Marginals, observation: Marginals, prob: float, median: bool) -> Array:
     """Return the line's centre and ends, then the observation's ends.
 

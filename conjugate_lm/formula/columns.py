@@ -22,7 +22,7 @@ _NUMBER = r"\s*[-+−<>(]?[$€£¥]?\s*[-+]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\
 _UNIT = r"(?:[^\W\d]|[°/²³]){1,8}\.?\s*"
 # A few doses such as "10 mg" and "20 mg" are groups; more are measurements.
 _MOST_GROUPS_WITH_UNITS = 8
-# A few whole numbers held as text, such as cylinders or months, were made text on purpose.
+# A few whole numbers held as text, such as months or "0", "1" and "2+", are labels on purpose.
 _MOST_CODES = 12
 
 
@@ -247,7 +247,7 @@ def _in_zone(column: pd.Series, zone: Any) -> pd.Series:
 def _is_mostly_numbers(counts: dict[str, int]) -> bool:
     rows = sum(counts.values())
     repeats = len(counts) <= min(_MOST_CODES, rows - 1)
-    if repeats and all(re.fullmatch(r"-?\d+", value) for value in counts):
+    if repeats and all(re.fullmatch(r"-?\d+\+?", value) for value in counts):
         return False
     measured = len(counts) > _MOST_GROUPS_WITH_UNITS
     number = re.compile(f"{_NUMBER}(?:{_UNIT})?" if measured else _NUMBER)

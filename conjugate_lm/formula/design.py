@@ -182,6 +182,18 @@ class Design(Rows):
             usage=Usage(np.ones(len(self.y), dtype=bool)[rows]),
         )
 
+    def weighing(self, marked: np.ndarray) -> "Design":
+        """Return the marked rows, and count the others as having no weight."""
+        if marked.all():
+            return self
+        if not marked.any():
+            raise InputError("No row has any trials or exposure, so there is nothing to fit.")
+        used, missing, weightless = self.usage
+        used = used.copy()
+        used[used] = marked
+        usage = Usage(used, missing, weightless + int((~marked).sum()))
+        return replace(self.take(marked), usage=usage)
+
     def like(self, data: pd.DataFrame, weights: Weights, from_se: bool = False) -> "Design":
         """Return other rows under this schema."""
         given, from_se = (weights, True) if from_se else self._weights_for(data, weights)
@@ -237,6 +249,7 @@ class Design(Rows):
         self, new: Any, weights: Weights = None, *, weighted: bool = True, new_groups: bool = False
     ) -> NewRows:
         """Encode rows to predict; None means the training rows. The line needs no weights."""
+        self._require_weighable(weights)
         if new is None:
             values = self.weights if weights is None else self._training_weights(weights)
             encoded = self.frame, self.matrix, self.inputs, self.codes, values
@@ -293,6 +306,10 @@ class Design(Rows):
                 ):
                     raise row_dependence.refusal_of_new_rows(variable.name)
 
+    def _require_weighable(self, weights: Weights) -> None:
+        if weights is not None and self.formula.family:
+            raise InputError("A glm has no weights. Give the rows' trials or exposure as a column.")
+
     def _training_weights(self, weights: Weights) -> Array | None:
         if not isinstance(weights, str) or weights in self.frame.columns:
             return weight_values(self.frame, weights)
@@ -302,6 +319,7 @@ class Design(Rows):
 
     def _weights_for(self, data: pd.DataFrame, weights: Weights) -> tuple[Weights, bool]:
         """Return the weights of other rows, and whether they are standard errors."""
+        self._require_weighable(weights)
         if weights is not None or self.weights is None:
             return weights, False
         name = self.weight_column and self.weight_column.name

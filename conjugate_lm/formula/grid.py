@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -85,7 +85,7 @@ class Grid:
         """Return some cells as rows to predict, each in a new series.
 
         `others` has a row for each, with what the group terms and the spread read. A grouping
-        that it lacks gets new levels.
+        that it lacks gets new levels. Each row has one trial, or one unit of exposure.
         """
         design, schema = self.design, self.design.schema
         columns = {
@@ -93,6 +93,7 @@ class Grid:
             if each in schema.line
             else design.encode(each, others)
             for name, each in schema.inputs.items()
+            if not name.endswith("=")
         }
         codes = {g.name: g.codes(others, design.context)[0] for g in schema.groupings.values()}
         return Rows(others[[]], self.determined(self.X, "the line")[cells], columns, codes, weights)
@@ -126,31 +127,41 @@ class Grid:
 
         Only the variables that it `reads` are crossed, so many factors cost no more than a few.
         """
+        blocks = []
+        for frame, counts in self._blocks(reads):
+            blocks.append(
+                np.add.reduceat(function(frame), counts.cumsum() - counts) / counts[:, None]
+            )
+        reads = self._with_nested(reads)
+        sizes = [len(self.values[name]) for name in self.shown]
+        kept = [size if name in reads else 1 for name, size in zip(self.shown, sizes)]
+        at = np.broadcast_to(np.arange(math.prod(kept)).reshape(kept), sizes)
+        return np.vstack(blocks)[at.ravel()]
+
+    def members(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+        """Yield the rows that some cells average, cell after cell, and how many each has."""
+        return self._blocks(self._line)
+
+    def _with_nested(self, reads: Sequence[str]) -> Sequence[str]:
         nested = [name for pair in self._nested for name in pair]
-        if is_nested := not set(reads).isdisjoint(nested):
-            reads = list(dict.fromkeys([*reads, *nested]))
+        return reads if set(reads).isdisjoint(nested) else list(dict.fromkeys([*reads, *nested]))
+
+    def _blocks(self, reads: Sequence[str]) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+        reads = self._with_nested(reads)
         own = [name for name in self.shown if name in reads]
         others = self._combinations([n for n in reads if n in self.values and n not in own])
         if observed := [name for name in reads if name not in self.values]:
             others = _crossed(others, self.design.frame[observed])
         distinct, step = self._combinations(own), max(1, _BLOCK_ROWS // len(others))
-        blocks = []
         for first in range(0, len(distinct), step):
             some = distinct.iloc[first : first + step]
             frame = _crossed(some, others)
             counted = np.ones((len(some), len(others)), dtype=bool)
-            if is_nested:
-                for pair in self._nested:
-                    counted &= self._aliased.occur(frame[list(pair)]).reshape(counted.shape)
-                # A cell that cannot occur keeps its rows, to be refused by name.
-                counted[~counted.any(axis=1)] = True
-            counts = counted.sum(axis=1)
-            sums = np.add.reduceat(function(frame[counted.ravel()]), counts.cumsum() - counts)
-            blocks.append(sums / counts[:, None])
-        sizes = [len(self.values[name]) for name in self.shown]
-        kept = [size if name in own else 1 for name, size in zip(self.shown, sizes)]
-        at = np.broadcast_to(np.arange(len(distinct)).reshape(kept), sizes)
-        return np.vstack(blocks)[at.ravel()]
+            for pair in (pair for pair in self._nested if pair[0] in reads):
+                counted &= self._aliased.occur(frame[list(pair)]).reshape(counted.shape)
+            # A cell that cannot occur keeps its rows, to be refused by name.
+            counted[~counted.any(axis=1)] = True
+            yield frame[counted.ravel()], counted.sum(axis=1)
 
     def _averaged(self, encoding: Encoding) -> Array:
         return self.average(encoding.columns, partial(self.design.encode, encoding))

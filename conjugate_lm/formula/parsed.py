@@ -48,7 +48,10 @@ class Special(NamedTuple):
 
 
 class Formula(NamedTuple):
-    """A model's terms. The errors read the terms of `spread`, and `time` and `series`."""
+    """A model's terms. The errors read the terms of `spread`, and `time` and `series`.
+
+    A `glm` has a `family`, and is `given` any "trials", "exposure" and "offset".
+    """
 
     text: str
     response: list[Product]
@@ -56,15 +59,21 @@ class Formula(NamedTuple):
     groups: list[GroupTerm]
     specials: list[Special]
     spread: list[Product]
+    given: dict[str, list[Product]]
+    family: str | None = None
     time: str | None = None
     series: str | None = None
 
     def inputs(self, with_spread: bool = True) -> dict[str, list[Product]]:
-        """Return, by name, each sum of terms that a group term, a special or the spread reads."""
+        """Return, by name, each sum of terms that a group term, a special or the errors read.
+
+        A row's line needs neither its spread nor its trials.
+        """
         sums = [group.effects for group in self.groups]
         sums += [[special.argument] for special in self.specials]
         sums += [self.spread] if self.spread and with_spread else []
-        return {name_of(terms): terms for terms in sums}
+        given = {f"{k}=": terms for k, terms in self.given.items() if with_spread or k != "trials"}
+        return {name_of(terms): terms for terms in sums} | given
 
     @property
     def groupings(self) -> list[Product]:

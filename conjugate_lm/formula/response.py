@@ -43,6 +43,8 @@ def own_scale(design: Design) -> Scale | None:
 
 def transformed_name(design: Design) -> str | None:
     """Return the response as the formula has it, if that is more than a column."""
+    if design.formula.family:
+        return None
     own = own_scale(design)
     return None if own and own.transform is None else design.response.names[0]
 

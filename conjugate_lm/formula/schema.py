@@ -35,6 +35,11 @@ class Rows:
         """The weights, or ones."""
         return np.ones(len(self.matrix)) if self.weights is None else self.weights
 
+    def given(self, key: str) -> Array | None:
+        """Return the "trials", the "exposure" or the "offset", if these rows have them."""
+        columns = self.inputs.get(f"{key}=")
+        return None if columns is None else columns[:, 0]
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:
@@ -55,12 +60,7 @@ class Schema:
         cls, formula: Formula, frame: pd.DataFrame, context: Context
     ) -> tuple["Schema", Rows, Array]:
         """Learn from complete rows of plain columns, and return their encoding and response too."""
-        response, y = Encoding.learn(formula.response, frame, context)
-        if response.names != [term.name for term in response.terms] or y.shape[1] != 1:
-            raise InputError(
-                f"The response must be one numeric column, but gives {listing(response.names)}. "
-                "Put a single number on the left of ~."
-            )
+        response, y = _response(formula, frame, context)
         predictors, matrix = Encoding.learn(formula.predictors, frame, context)
         for group in formula.groups:
             require_effects_first(group, frame, predictors)
@@ -68,10 +68,13 @@ class Schema:
         for name, terms in formula.inputs().items():
             schema.inputs[name], columns = Encoding.learn(terms, frame, context)
             rows.inputs[name] = np.asarray(columns)
+        for key in formula.given:
+            if not _is_one_number(given := schema.inputs[f"{key}="]):
+                raise InputError(f"{key} must be numbers, but gives {listing(given.names)}.")
         for by in formula.groupings:
             if by.key not in schema.groupings:
                 schema.groupings[by.key], rows.codes[by.name] = Labels.learn(by, frame, context)
-        return schema, rows, np.asarray(y)[:, 0]
+        return schema, rows, y
 
     def encode(self, frame: pd.DataFrame, context: Context, with_spread: bool = True) -> Rows:
         """Encode complete rows. If they lack a grouping's column, each is a new level of it."""
@@ -132,3 +135,31 @@ class Schema:
         inputs = {name: each.with_knots_in(frame, context) for name, each in self.inputs.items()}
         predictors = self.predictors.with_knots_in(frame, context)
         return replace(self, predictors=predictors, inputs=inputs)
+
+
+def _response(formula: Formula, frame: pd.DataFrame, context: Context) -> tuple[Encoding, Array]:
+    """Learn the response. Of two labels, it is the indicator of the later."""
+    response, y = Encoding.learn(formula.response, frame, context)
+    first, *others = response.variables.values() or [None]
+    levels = first.levels if first and not others and len(response.terms) == 1 else None
+    if levels and formula.family == "binomial" and "trials" not in formula.given:
+        if len(levels) != 2:
+            raise InputError(
+                f"A binomial response has two labels, but {response.name} has {len(levels):,} in "
+                f"the rows used: {listing(levels)}. Name the event, as in "
+                f"I({response.name} == {levels[-1]!r}) ~ ..."
+            )
+        return response.keeping(np.array([False, True])), np.asarray(y)[:, 1]
+    if not _is_one_number(response):
+        cause = f"The response must be one numeric column, but gives {listing(response.names)}."
+        if levels and len(levels) == 2 and not formula.family:
+            two = "Put a single number on the left of ~. For two labels, use"
+            raise InputError(
+                cause, f"{two} clm.glm with family='binomial'.", f"{two} --family binomial."
+            )
+        raise InputError(cause, "Put a single number on the left of ~.")
+    return response, np.asarray(y)[:, 0]
+
+
+def _is_one_number(encoding: Encoding) -> bool:
+    return len(encoding.terms) == 1 and encoding.names == [encoding.terms[0].name]

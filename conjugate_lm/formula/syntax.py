@@ -5,6 +5,7 @@ import itertools
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 from formulaic.errors import FormulaicError
@@ -27,10 +28,12 @@ def parse(
     context: Mapping[str, Any],
     kinds: Mapping[str, Any],
     spread: str | None = None,
+    given: Mapping[str, str] = MappingProxyType({}),
 ) -> Formula:
     """Read a formula. Its dot leaves out the response's columns, groupings and any weights.
 
     `kinds` holds each `SpecialTerm` class by the name of its call, and `spread` the terms of log σ.
+    `given` holds a column or an expression for each of a family's inputs, which the dot leaves out.
     """
     if not isinstance(formula, str):
         raise InputError(f"formula must be a string, not {type(formula).__name__}. {_EXAMPLE}")
@@ -52,7 +55,10 @@ def parse(
         )
     response = reader.terms(code[:tilde], intercept=False)
     rest, groups = _split_groups(code[tilde + 1 :], reader)
-    spoken_for = factors_of([*response, *(group.by for group in groups)])
+    of_family = {key: _one_number(key, text, columns, context) for key, text in given.items()}
+    spoken_for = factors_of(
+        [*response, *(g.by for g in groups), *itertools.chain(*of_family.values())]
+    )
     reader.reserved = {*sources(spoken_for), *([weights] * isinstance(weights, str))}
     predictors = reader.terms(rest, intercept=True, with_specials=True)
     if groups and not predictors:
@@ -71,7 +77,22 @@ def parse(
     if spread is not None:
         other = _Reader(spread, columns, context, kinds)
         of_spread = other.terms(f"{other.names.code} + 1", intercept=True)
-    return Formula(formula, response, predictors, groups, list(reader.specials.values()), of_spread)
+    specials = list(reader.specials.values())
+    return Formula(formula, response, predictors, groups, specials, of_spread, of_family)
+
+
+def _one_number(
+    argument: str, text: str, columns: Collection[str], context: Mapping[str, Any]
+) -> list[Product]:
+    """Read a column's name, or else Python, in which signs are arithmetic."""
+    if text in columns or re.fullmatch(r"[\w. ]*", text):
+        return [Product.of_column(text)]
+    code = text if re.fullmatch(r"[\w.]+\([^()]*\)", text) else f"I({text})"
+    try:
+        reader = _Reader(code, columns, context, {})
+        return reader.terms(reader.names.code, intercept=False)
+    except InputError as error:
+        raise error.within(f"In {argument}") from None
 
 
 def sources(factors: Iterable[Expression]) -> list[str]:

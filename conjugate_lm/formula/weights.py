@@ -24,22 +24,8 @@ def weight_values(data: pd.DataFrame, weights: Weights, from_se: bool = False) -
     if weights is None:
         return None
     name = "se" if from_se else "weights"
-    if isinstance(weights, str):
-        column = select(data, [weights])[weights]
-    elif isinstance(weights, pd.Series):
-        column = weights
-        if len(column) == len(data):
-            require_index(name, column, data.index)
-    else:
-        array = inputs.real_array(name, weights)
-        if array.ndim > 1:
-            raise InputError(f"{name} has shape {array.shape}. Give one number per row.")
-        column = pd.Series(np.full(len(data), array) if array.ndim == 0 else array)
-    present = column.notna().to_numpy()
-    values = np.ones(len(column))
-    values[present] = inputs.real_array(name, plain_column(column[present], is_label=False))
-    wrong = np.isinf(values) | (values <= 0 if from_se else values < 0)
-    if wrong.any() and len(values) == len(data):
+    values = row_values(name, weights, data)
+    if (wrong := np.isinf(values) | (values <= 0 if from_se else values < 0)).any():
         at = int(wrong.argmax())
         raise InputError(
             f"{name} is {values[at]:g} in the row labelled {inputs.listing(data.index[[at]])}.",
@@ -47,8 +33,30 @@ def weight_values(data: pd.DataFrame, weights: Weights, from_se: bool = False) -
             if from_se
             else "A weight cannot be negative or infinite. 0 leaves the row out.",
         )
-    values = inputs.row_weights(name, values, len(data))
-    return np.where(present, values**-2.0 if from_se else values, np.nan)
+    return values**-2.0 if from_se else values
+
+
+def row_values(name: str, given: str | ArrayLike, data: pd.DataFrame) -> Array:
+    """Read an argument that has a number for each row of `data`. It is NaN where it is missing."""
+    if isinstance(given, str):
+        column = select(data, [given])[given]
+    elif isinstance(given, pd.Series):
+        column = given
+        if len(column) == len(data):
+            require_index(name, column, data.index)
+    else:
+        array = inputs.real_array(name, given)
+        if array.ndim > 1:
+            raise InputError(f"{name} has shape {array.shape}. Give one number per row.")
+        column = pd.Series(np.full(len(data), array) if array.ndim == 0 else array)
+    if len(column) != len(data):
+        raise InputError(
+            f"{name} has shape {column.shape}, but there are {len(data)} rows. Give one per row."
+        )
+    present = column.notna().to_numpy()
+    values = np.full(len(column), np.nan)
+    values[present] = inputs.real_array(name, plain_column(column[present], is_label=False))
+    return values
 
 
 def require_index(name: str, values: pd.Series, index: pd.Index) -> None:

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from conjugate_lm.base import Array, InputError, Seed, inputs, warn
 from conjugate_lm.fitting.fitted import Fitted, simulated_count
 from conjugate_lm.formula import Design, own_scale
 from conjugate_lm.io.arviz_compat import from_groups
-from conjugate_lm.model import Replicates, design_of, solution_of
+from conjugate_lm.model import Replicates, Solution, design_of, solution_of
 from conjugate_lm.model.model import PROPER
 
 
@@ -28,8 +27,8 @@ def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) 
     -------
     arviz.InferenceData (ArviZ 0.23) or xarray.DataTree (ArviZ 1)
         ``posterior`` holds coef (chain, draw, coefficient), and sigma and any
-        hyperparameters (chain, draw). A fit with ``se=`` has no sigma, and a coefficient that
-        the data do not determine is left out.
+        hyperparameters (chain, draw). A `glm` or a fit with ``se=`` has no sigma, and a
+        coefficient that the data do not determine is left out.
         ``posterior_predictive`` and ``log_likelihood`` hold y (chain, draw, row), and
         ``observed_data`` holds y (row). A proper prior adds ``prior`` and ``prior_predictive``.
         ArviZ 1 allows no ``/`` in a hyperparameter's name, so there it becomes ``÷``.
@@ -47,12 +46,14 @@ def to_arviz(fit: Fitted, draws: int = 1000, chains: int = 4, rng: Seed = None) 
     design, solution = design_of(fit), solution_of(fit)
     size, rng = simulated_count(shape[0] * shape[1], fit.n), np.random.default_rng(rng)
     drawn, index = solution.replicate_each(size, rng), design.frame.index
-    groups = {"observed_data": {"y": design.y.copy()}} | _groups("posterior", drawn, design, shape)
-    likelihood = stats.norm.logpdf(design.y, drawn.mean, drawn.sd).reshape(*shape, -1)
+    groups = {"observed_data": {"y": design.y.copy()}} | _groups(
+        "posterior", drawn, solution, shape
+    )
+    likelihood = drawn.log_density(design.y).reshape(*shape, -1)
     if solution.model.improper_part(design) == PROPER:
         try:
             groups |= _groups(
-                "prior", solution.replicate(size, design, rng, "prior"), design, shape
+                "prior", solution.replicate(size, design, rng, "prior"), solution, shape
             )
         except InputError as error:
             warn(f"The prior groups are left out. {error}")
@@ -83,12 +84,13 @@ def _log_jacobian(design: Design) -> Array | float:
 
 
 def _groups(
-    stage: str, drawn: Replicates, design: Design, shape: tuple[int, int]
+    stage: str, drawn: Replicates, solution: Solution, shape: tuple[int, int]
 ) -> dict[str, dict[str, Array]]:
+    design = solution.design
     draws, known = drawn.draws, ~np.isin(design.predictors.names, design.undetermined)
     parameters = {"coef": draws.coef[:, known]} if known.any() else {}
     parameters |= draws.hyperparameters
-    if not design.from_se:
+    if solution.model.has_sigma:
         parameters["sigma"] = np.sqrt(draws.sigma2)
     return {
         stage: {name: a.reshape(*shape, *a.shape[1:]) for name, a in parameters.items()},

@@ -1,4 +1,4 @@
-"""One file for each variance function and each correlation structure. `errors` names them."""
+"""One file for each family, variance function and correlation structure."""
 
 import lazy_loader
 

@@ -1,6 +1,7 @@
-"""Errors that are not independent and equal, for the ``errors=`` argument of `lm`."""
+"""Errors that are not independent, equal and normal, for the ``errors=`` argument of `lm`."""
 
 from conjugate_lm.likelihoods.serial import ar1
+from conjugate_lm.likelihoods.student import student_t
 from conjugate_lm.likelihoods.unequal import unequal
 
-__all__ = ["ar1", "unequal"]
+__all__ = ["ar1", "student_t", "unequal"]

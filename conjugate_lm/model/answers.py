@@ -3,9 +3,11 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy import stats
 
 from conjugate_lm.base import Array
 from conjugate_lm.beliefs import Draws
+from conjugate_lm.model.family import Law
 from conjugate_lm.model.term import Term
 
 
@@ -27,13 +29,20 @@ class HeldOut(NamedTuple):
 class Replicates(NamedTuple):
     """Draws of the parameters, and from each a data set `y` of shape (size, m).
 
-    `mean`, of that shape, and `sd`, which broadcasts to it, are each row's given the draw.
+    `mean`, of that shape, and `sd`, which broadcasts to it, are each row's given the draw. So is
+    `law`, unless the rows are normal.
     """
 
     draws: Draws
     mean: Array
     sd: Array
     y: Array
+    law: Law | None = None
+
+    def log_density(self, y: Array) -> Array:
+        """Return that of some responses under each draw, or their log probability."""
+        law = self.law or Law(stats.norm, (self.mean, self.sd))
+        return law("logpmf" if law.is_discrete else "logpdf", y)
 
 
 class Whitened(NamedTuple):

@@ -99,7 +99,7 @@ class Range(NamedTuple):
         return -x if math.isfinite(upper) else np.full_like(x, math.log(unit))
 
 
-POSITIVE, CORRELATION = Range(0, math.inf), Range(-1, 1)
+REAL, POSITIVE, CORRELATION = Range(-math.inf, math.inf), Range(0, math.inf), Range(-1, 1)
 
 
 @dataclass(frozen=True)
@@ -164,6 +164,12 @@ def described(prior: Any) -> str:
 def typical_noise(design: Design) -> float:
     """Return a typical row's noise sd over σ. A median, so that no one precise row sets it."""
     return float(np.median(design.precisions**-0.5))
+
+
+def rough_sigma(design: Design) -> float:
+    """Return the response's own spread, as a first guess at σ."""
+    spread = design.y - np.average(design.y, weights=design.precisions)
+    return float(np.sqrt(np.mean(design.precisions * spread**2))) or 1.0
 
 
 class Part:

@@ -6,8 +6,8 @@ from conjugate_lm.base import Array, InputError, listing
 from conjugate_lm.formula import Design, Product
 from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.linalg import find_dependence
-from conjugate_lm.model.prior import PROPER_PRIOR
 
+PROPER_PRIOR = "clm.priors.normal({name: (mean, sd), ...}, noise=(guess, df))"
 _WAY_OUT = f"give them a proper prior: {PROPER_PRIOR}"
 
 

@@ -1,4 +1,4 @@
-"""The likelihood: normal errors, with a variance function and a correlation structure.
+"""The likelihood: a family, or normal errors with a variance function and a correlation structure.
 
 Row i has the error σ sᵢ uᵢ / √wᵢ. The variance function gives s, and the correlation structure
 says how each u depends on a few others. The two names are those of R's nlme.
@@ -14,6 +14,7 @@ from conjugate_lm.base import Array, InputError
 from conjugate_lm.beliefs import relative_sd
 from conjugate_lm.formula import Design, Rows
 from conjugate_lm.formula.parsed import name_of
+from conjugate_lm.model.family import Family
 from conjugate_lm.model.hyperparameters import Part
 
 # Each part's hyperparameters, of shape (nodes, its own), with every sd as a ratio to σ.
@@ -92,10 +93,12 @@ class Likelihood:
     variance: VarianceFunction = field(default_factory=VarianceFunction)
     correlation: Correlation = field(default_factory=Correlation)
     spread: str = ""  # The name of the input that the variance function reads.
+    family: Family | None = None  # None means normal errors.
 
     @property
     def parts(self) -> list[Part]:
-        return [part for part in (self.correlation, self.variance) if part.hyperparameters]
+        parts = self.correlation, self.variance, self.family
+        return [part for part in parts if part and part.hyperparameters]
 
     def given_earlier(self, design: Rows) -> "Conditional":
         """Return each training row given those before it, which leaves independent errors."""
@@ -195,6 +198,7 @@ class Errors(NamedTuple):
     spread: str | None = None
     time: str | None = None
     series: str | None = None
+    family: Callable[[Design], Family] | None = None
 
     @classmethod
     def of(cls, errors: object) -> "Errors":
@@ -203,10 +207,16 @@ class Errors(NamedTuple):
         if isinstance(given, list | tuple) and all(isinstance(each, cls) for each in given):
             stated = [[each for each in values if each is not None] for values in zip(*given)]
             if all(len(values) <= 1 for values in stated):
-                return cls(*(values[0] if values else None for values in stated))
+                joined = cls(*(values[0] if values else None for values in stated))
+                if joined.family and (joined.variance or joined.correlation):
+                    raise InputError(
+                        "Student-t errors cannot be joined with ar1 or unequal ones. Keep one "
+                        "kind, or give known differences in spread as weights=."
+                    )
+                return joined
         raise InputError(
-            f"errors is {errors!r}. Give clm.errors.ar1(...), clm.errors.unequal(...), or a list "
-            "with one of each."
+            f"errors is {errors!r}. Give clm.errors.ar1(...), clm.errors.unequal(...), a list "
+            "with one of each, or clm.errors.student_t(...)."
         )
 
     def likelihood(self, design: Design) -> Likelihood:
@@ -214,4 +224,5 @@ class Errors(NamedTuple):
             self.variance(design) if self.variance else VarianceFunction(),
             self.correlation(design) if self.correlation else Correlation(),
             name_of(design.formula.spread),
+            self.family(design) if self.family else None,
         )

@@ -13,6 +13,7 @@ from conjugate_lm.beliefs import Noise
 from conjugate_lm.formula import Design, find_name
 from conjugate_lm.formula.limits import MAX_HYPERPARAMETERS
 from conjugate_lm.linalg.split import column_of
+from conjugate_lm.model.family import Family
 from conjugate_lm.model.hyperparameters import Hyperparameter, Part
 from conjugate_lm.model.likelihood import Likelihood
 from conjugate_lm.model.prior import BoundPrior
@@ -66,13 +67,37 @@ class Model:
     @cached_property
     def is_ratio(self) -> np.ndarray:
         """Mark the hyperparameters that are integrated as ratios to σ."""
-        return np.array([each.is_ratio for each in self.hyperparameters])
+        return np.array([each.is_ratio for each in self.hyperparameters], dtype=bool)
 
     @property
     def title(self) -> str:
-        facts = [*(fact for part in self.parts for fact in part.facts()), self.prior.title]
-        is_known = bool(self.prior.known_sd) and not self.from_se
+        facts = [*(fact for part in self._every_part for fact in part.facts()), self.prior.title]
+        is_known = bool(self.prior.known_sd) and self.has_sigma
         return "; ".join(facts + ["sigma known"] * is_known)
+
+    @property
+    def family(self) -> Family | None:
+        """The distribution of the response, unless it is normal."""
+        return self.likelihood.family
+
+    @property
+    def is_conjugate(self) -> bool:
+        """Whether the posterior is one belief, in closed form."""
+        return not (self.family or self.hyperparameters)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether the response is a count, as in `glm`. Inside the model, σ is then 1."""
+        return self.family is not None and self.family.is_discrete
+
+    @property
+    def has_sigma(self) -> bool:
+        """Whether σ is a row of the summary."""
+        return not (self.from_se or self.is_discrete)
+
+    @property
+    def _every_part(self) -> list[Part]:
+        return list(dict.fromkeys([*filter(None, [self.family]), *self.parts]))
 
     def grouping(self, name: str | None) -> GroupedTerm:
         """Return the grouped term of this name, or the only one."""
@@ -94,7 +119,10 @@ class Model:
         # Adding 0 turns −0 into 0.
         columns = (column_of(design.matrix, at) + 0.0 for at in np.flatnonzero(prior.flat).tolist())
         digests = sorted(sha256(column.data).digest() for column in columns)
-        return ImproperPart(noise, (*digests, *(x for part in self.parts for x in part.improper())))
+        others = [x for part in self.parts for x in part.improper()]
+        if prior.jeffreys:
+            others.append(prior.jeffreys.digest())
+        return ImproperPart(noise, (*digests, *others))
 
     def prior_marginal(self, names: list[str], row: int) -> Any:
         """Return the prior of a row of the summary, by position, with `pdf` and `ppf`.
@@ -104,6 +132,8 @@ class Model:
         if not 0 <= (at := row - len(names)) < len(self.hyperparameters):
             return self.prior.marginal(names, min(row, len(names)))
         own, prior = self.hyperparameters[at], self.reported_priors()[at]
+        if own.name == "sigma" and not own.stated:
+            return self.prior.marginal(names, len(names))
         if own.subject or not hasattr(prior, "ppf"):
             return None
         if not own.is_ratio:
@@ -128,19 +158,21 @@ class Model:
                 "clm.to_pymc(fit, likelihood=False).",
                 "",
             )
-        for part in self.parts:
+        for part in self._every_part:
             part.require_identified(design, None if self.prior.states_sigma else self.prior.noise)
 
     def split(self, values: Array) -> dict[Part, Array]:
         """Cut values of shape (nodes, hyperparameters) into those of each part."""
         edges = np.cumsum([len(part.hyperparameters) for part in self.parts])
-        return dict(zip(self.parts, np.split(values, edges[:-1], axis=1)))
+        return dict(zip(self.parts, np.split(values, edges[:-1].astype(int), axis=1)))
 
     def placed(self, points: Array) -> tuple[Array, Array]:
         """Map the integrator's points to values, each in the units of its own prior.
 
         Also returns the log Jacobian.
         """
+        if not self.parts:
+            return points, np.zeros(len(points))
 
         def in_units(units: Array) -> tuple[Array, Array]:
             own = zip(self.parts, self.split(points).values(), self.split(units).values())
@@ -191,7 +223,8 @@ class Model:
 
     def reported(self, values: Array) -> Array:
         """Return the summary's rows at some values, with sds that are ratios left so."""
-        return np.hstack([part.reported(own) for part, own in self.split(values).items()])
+        each = (part.reported(own) for part, own in self.split(values).items())
+        return np.hstack([values[:, :0], *each])
 
     def log_prior(self, values: Array) -> Array:
         """Return the log prior density of some values."""

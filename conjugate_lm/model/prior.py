@@ -1,22 +1,25 @@
 """A prior as the user states it, and as it stands once it has met the columns."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from conjugate_lm.base import Array
-from conjugate_lm.beliefs import Belief, Gaussian, Noise, state_of
+from conjugate_lm.beliefs import Belief, Gaussian, Noise, UnknownNoise, state_of
 from conjugate_lm.distributions import Marginals, single
 from conjugate_lm.formula import Design
-from conjugate_lm.model.hyperparameters import Part
+from conjugate_lm.model.family import Family
+from conjugate_lm.model.hyperparameters import POSITIVE, Hyperparameter, Part
+from conjugate_lm.model.jeffreys import Jeffreys
 from conjugate_lm.reference.problem import CoefPrior, NoisePrior, Problem
 
-PROPER_PRIOR = "clm.priors.normal({name: (mean, sd), ...}, noise=(guess, df))"
+SCALE_FREE = UnknownNoise(0.0, 0.0)
 Restated = tuple[CoefPrior, NoisePrior | float]
 
 
@@ -36,6 +39,14 @@ class Prior(ABC):
 
         `parts` are the model's terms and errors, whose hyperparameters it may give priors.
         """
+
+    def bind_without_noise(self, design: Design, family: Family, parts: list[Part]) -> "BoundPrior":
+        """As `bind`, for a family that has no σ. What would be flat gets Jeffreys' prior."""
+        bound, flat = self.bind(design, 1.0, parts), self.flat_columns(design)
+        if not flat.any():
+            return bound
+        title = bound.title.replace("reference prior", "Jeffreys' prior")
+        return replace(bound, title=title, jeffreys=Jeffreys(design, family, flat))
 
     def flat_columns(self, design: Design) -> np.ndarray:
         """Mark the coefficients that only the rows can determine."""
@@ -64,13 +75,40 @@ class SlopePrior(Part, ABC):
         """Return the precisions of z, times σ², of shape (nodes, slopes)."""
 
 
+class SigmaOf(NamedTuple):
+    """The prior of σ, given an inverse gamma one of σ². An improper one has the constant 1."""
+
+    variance: UnknownNoise
+
+    def logpdf(self, sigma: Array) -> Array:
+        alpha, beta = self.variance
+        constant = alpha * math.log(beta) - math.lgamma(alpha) if self.variance.is_proper else 0
+        return constant + math.log(2) - (2 * alpha + 1) * np.log(sigma) - beta / sigma**2
+
+    def ppf(self, q: Array) -> Array:
+        return self.variance.sd().ppf(q)
+
+    def __str__(self) -> str:
+        if any(self.variance):
+            return "the root of InvGamma({:.6g}, {:.6g})".format(*self.variance)
+        return "the root of sigma^2, which has density 1/sigma^2"
+
+
+class FreeSigma(Part):
+    """σ as one more hyperparameter, where it cannot be integrated in closed form."""
+
+    def __init__(self, guess: float, variance: UnknownNoise = SCALE_FREE) -> None:
+        self.hyperparameters = [Hyperparameter("sigma", POSITIVE, SigmaOf(variance), guess)]
+
+
 @dataclass(frozen=True)
 class BoundPrior:
     """A belief about the coefficients and σ, and whatever changes it from node to node.
 
     With `g`, the slopes have Zellner's prior under each node's own covariance of the rows. The
     belief is flat in the slopes then, and also with `slopes`. With `distributions`, which are by
-    row of the summary, the belief is in the data's units, and not in σ's.
+    row of the summary, the belief is in the data's units, and not in σ's. `jeffreys`
+    multiplies the belief, where that is flat.
     """
 
     source: Prior
@@ -81,13 +119,14 @@ class BoundPrior:
     distributions: Mapping[str, Any] = field(default_factory=dict)
     sigma: Part | None = None  # σ as a hyperparameter, where it has no closed form.
     from_earlier_rows: bool = False  # Those may have had cells that these lack.
+    jeffreys: Jeffreys | None = None
 
     @property
     def as_stated(self) -> Any:
         """What `Fit.prior` returns: the belief, unless that is not all of it."""
         if self.distributions:
             return MappingProxyType(self.distributions)
-        return self.source if self.g or self.slopes else self.belief
+        return self.source if self.g or self.slopes or self.jeffreys else self.belief
 
     @cached_property
     def noise(self) -> Noise:

@@ -1,7 +1,7 @@
 """What an engine makes of a model. Everything after the engines sees only this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,28 @@ import numpy as np
 from conjugate_lm.base import Array, InputError
 from conjugate_lm.beliefs import Belief, Draws, relative_sd
 from conjugate_lm.distributions import Marginals
+from conjugate_lm.distributions.tabulated import Coordinate
 from conjugate_lm.formula import Design, Rows
 from conjugate_lm.linalg.split import lines_of
 from conjugate_lm.model.answers import HeldOut, Mode, Point, Replicates, Residuals, Whitened
 from conjugate_lm.model.model import Model
 from conjugate_lm.model.term import GroupedTerm
+
+
+class Unsolved(InputError):
+    """A sound model whose posterior is out of an engine's reach. `to_pymc` takes it."""
+
+    def __init__(self, cause: str, design: Design, model: Model) -> None:
+        super().__init__(
+            cause,
+            "Simplify the model, or narrow its priors. To sample it instead, catch this ValueError "
+            "and give it to clm.to_pymc.",
+            "Simplify the model, or sample it from Python with clm.to_pymc.",
+        )
+        self.design, self.model = design, model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Unsolved, (self.cause, self.design, self.model)
 
 
 class Solution(ABC):
@@ -48,7 +65,11 @@ class Solution(ABC):
 
     @abstractmethod
     def line(self, rows: Rows) -> Marginals:
-        """Return the distribution of each row's mean."""
+        """Return the distribution of each row's mean; for a binomial row, of its probability."""
+
+    def link(self, rows: Rows) -> Marginals:
+        """Return the distribution of each row's linear predictor."""
+        return self.line(rows)
 
     @abstractmethod
     def predictive(self, rows: Rows) -> Marginals:
@@ -83,7 +104,7 @@ class Solution(ABC):
         """Return the prior and the posterior as one belief each, or say why `wanted` fails."""
         raise InputError(
             f"{wanted} needs a posterior that is one conjugate belief, but this one "
-            f"({self.title}) is a mixture of many.",
+            f"({self.title}) is not.",
             "Give it a plain fit from clm.lm.",
             "Leave it out for this model.",
         )
@@ -91,7 +112,7 @@ class Solution(ABC):
     # Only a `Fit` is asked these, so an average over models leaves them out.
 
     def parameters(self) -> dict[str, Marginals]:
-        """Return the scalar distribution of each hyperparameter, and last of "sigma"."""
+        """Return the scalar distribution of each hyperparameter, and last of any "sigma"."""
         raise NotImplementedError
 
     def residuals(self) -> Residuals:
@@ -126,6 +147,15 @@ class Solution(ABC):
 
     def finite_moments(self) -> tuple[np.ndarray, float]:
         """Count which of moments 4 and 8 each row of the summary has; and give the t's df."""
+        raise NotImplementedError
+
+    # Only a model with a family is asked this.
+
+    def derived(self, function: Callable[[Array], Array], within: Coordinate) -> Marginals:
+        """Return the distributions of a function's columns, whose values lie `within` a range.
+
+        It takes rows that hold the coefficients, and then the special terms' effects.
+        """
         raise NotImplementedError
 
 

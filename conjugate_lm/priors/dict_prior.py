@@ -11,8 +11,9 @@ from scipy import stats
 from conjugate_lm.base import Array, InputError, listing
 from conjugate_lm.beliefs import BeliefState, KnownNoise, UnknownNoise, belief_from
 from conjugate_lm.formula import Design, find_name
-from conjugate_lm.model import BoundPrior, Hyperparameter, Part
-from conjugate_lm.model.hyperparameters import POSITIVE, described
+from conjugate_lm.model import BoundPrior, Part
+from conjugate_lm.model.hyperparameters import described, rough_sigma
+from conjugate_lm.model.prior import FreeSigma
 from conjugate_lm.priors.normal_prior import NormalPrior
 from conjugate_lm.priors.reference_prior import ReferencePrior
 
@@ -40,7 +41,7 @@ class DictPrior(ReferencePrior):
         if sigma and not parts:
             # Normal priors beside a known σ are conjugate.
             return NormalPrior(pairs, None).bind(design, sigma, parts)
-        rough = sigma or _rough_sigma(design)
+        rough = sigma or rough_sigma(design)
         for part in parts:
             for position, each in enumerate(part.hyperparameters):
                 if (row := _row(each.name, names)) in stated:
@@ -56,23 +57,6 @@ class DictPrior(ReferencePrior):
         if free and on_sigma:
             free.with_prior(0, on_sigma, rough)
         return BoundPrior(self, "stated priors", belief, distributions=stated, sigma=free)
-
-
-class FreeSigma(Part):
-    """σ as one more hyperparameter, for priors that do not scale with it."""
-
-    def __init__(self, guess: float) -> None:
-        self.hyperparameters = [Hyperparameter("sigma", POSITIVE, ScaleFree(), guess)]
-
-
-class ScaleFree:
-    """The prior of σ when σ² has the density 1/σ²."""
-
-    def logpdf(self, sigma: Array) -> Array:
-        return np.log(2 / sigma)
-
-    def __str__(self) -> str:
-        return "the root of sigma^2, which has density 1/sigma^2"
 
 
 class RootOf(NamedTuple):
@@ -129,8 +113,3 @@ def _by_row(
 def _row(name: str, coefficients: list[str]) -> str:
     """Return a hyperparameter's label in the summary, which no coefficient shares."""
     return f"({name})" if name in coefficients else name
-
-
-def _rough_sigma(design: Design) -> float:
-    spread = design.y - np.average(design.y, weights=design.precisions)
-    return float(np.sqrt(np.mean(design.precisions * spread**2))) or 1.0

@@ -54,10 +54,11 @@ def from_fit(earlier: Any, weight: float = 1.0) -> Prior:
 def as_earlier(fit: Solved) -> Solution:
     """Return the solution of a fit, if its posterior can be a prior."""
     solution = solution_of(fit)
-    if solution.model.hyperparameters:
+    if not solution.model.is_conjugate:
         raise InputError(
-            "A fit with hyperparameters cannot be a prior, because its posterior is a mixture of "
-            "many beliefs. Add the new rows with its update(), or state a dict of normal priors."
+            "A fit with hyperparameters or a family cannot be a prior, because its posterior is "
+            "a mixture, and no one belief. Add the new rows with its update(), or state a dict of "
+            "normal priors."
         )
     solution.beliefs("A prior from an earlier fit")
     if undetermined := solution.design.undetermined:

@@ -1,14 +1,15 @@
 """Zellner's g-prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import optimize
 
 from conjugate_lm.base import InputError, inputs
 from conjugate_lm.beliefs import BeliefState, KnownNoise, UnknownNoise, belief_from, totals_of
 from conjugate_lm.formula import Design
 from conjugate_lm.linalg import Factor
-from conjugate_lm.model import BoundPrior, Part, Prior
+from conjugate_lm.model import BoundPrior, Family, Part, Prior
 from conjugate_lm.model.identification import require_enough_rows
 from conjugate_lm.model.prior import Restated
 from conjugate_lm.priors.normal_prior import noise_guess
@@ -21,7 +22,8 @@ def g(g: float | None = None, noise: tuple[float, float] | None = None) -> Prior
 
     The intercept is flat, and the slopes are N(0, g σ² (XᵀC⁻¹X)⁻¹), where σ²C is the model's
     covariance of the rows and X is centred by its C⁻¹-weighted means. In a plain fit, C⁻¹ holds
-    the weights. With hyperparameters, C depends on them.
+    the weights. With hyperparameters, C depends on them. In `glm`, σ is 1 and C⁻¹ holds the
+    family's weights at the fit of an intercept alone.
 
     Parameters
     ----------
@@ -82,6 +84,22 @@ class GPrior(Prior):
         # The flat intercept takes one row's worth from alpha.
         noise = self.variance.with_rows(-1) if sigma is None else KnownNoise(sigma)
         return BoundPrior(self, title, belief_from(BeliefState(Factor.unshifted(matrix), noise)))
+
+    def bind_without_noise(self, design: Design, family: Family, parts: list[Part]) -> BoundPrior:
+        sizes, offsets, one = family.sizes(design), family.offsets(design), [np.ones(1)]
+
+        def score(intercept: float) -> float:
+            return family.derivatives(design.y, sizes, offsets + intercept, one)[0].sum()
+
+        ends = -offsets.max() - 50, -offsets.min() + 50
+        if not design.y.any() or score(ends[1]) >= 0:
+            raise InputError(
+                "The g-prior takes its scale from the overall rate, but every outcome is the same.",
+                "Leave prior= out, or state normal priors.",
+                "Leave --prior out.",
+            )
+        weights = sizes * family.information(offsets + optimize.brentq(score, *ends))
+        return self.bind(replace(design, weights=weights), 1.0, [])
 
     def restated(self, design: Design, bound: BoundPrior) -> Restated:
         guess, df = self.noise or (0.0, 0.0)

@@ -8,14 +8,14 @@ from conjugate_lm.beliefs import Belief, BeliefState, KnownNoise, UnknownNoise, 
 from conjugate_lm.formula import Design
 from conjugate_lm.model import BoundPrior, Part, Prior
 from conjugate_lm.model.identification import require_enough_rows
-from conjugate_lm.model.prior import Restated
+from conjugate_lm.model.prior import SCALE_FREE, Restated
 from conjugate_lm.reference.problem import CoefPrior, NoisePrior
-
-_SCALE_FREE = UnknownNoise(0.0, 0.0)
 
 
 def reference() -> Prior:
     """Return the default prior, 1/σ², whose intervals are those of least squares.
+
+    In `glm` it is Jeffreys' prior.
 
     Returns
     -------
@@ -36,7 +36,7 @@ class ReferencePrior(Prior):
         return CoefPrior.flat(design.matrix.shape[1]), NoisePrior(0.0, 0.0)
 
 
-def flat_belief(p: int, sigma: float | None, variance: UnknownNoise = _SCALE_FREE) -> Belief:
+def flat_belief(p: int, sigma: float | None, variance: UnknownNoise = SCALE_FREE) -> Belief:
     """Return the belief that is flat in p coefficients, with σ known or σ² from `variance`."""
     noise = variance.with_rows(-p) if sigma is None else KnownNoise(sigma)
     return belief_from(BeliefState.of_arrays(np.zeros(p), "precision", 0.0, noise))

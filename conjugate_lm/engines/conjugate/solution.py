@@ -9,8 +9,7 @@ from conjugate_lm.engines.conjugate.downdate import leave_each_out
 from conjugate_lm.engines.conjugate.residuals import ConjugateResiduals
 from conjugate_lm.formula import Design, Rows
 from conjugate_lm.model import HeldOut, Model, Residuals, Solution, Whitened
-from conjugate_lm.model.identification import require_determined
-from conjugate_lm.model.prior import PROPER_PRIOR
+from conjugate_lm.model.identification import PROPER_PRIOR, require_determined
 
 
 class ConjugateSolution(Solution):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from conjugate_lm.base import Array
-from conjugate_lm.engines.integrated.layout import BlockLayout
+from conjugate_lm.engines.layout import BlockLayout
 from conjugate_lm.linalg.blocks import rows as blocks
 from conjugate_lm.linalg.blocks.rows import BlockRows, Combination, Layout, Products
 from conjugate_lm.model.likelihood import Conditional, Values

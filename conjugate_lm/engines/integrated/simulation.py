@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate_lm.base import Array, InputError
+from conjugate_lm.base import Array
 from conjugate_lm.beliefs import Draws
 from conjugate_lm.engines.integrated.predictands import Predictands
 from conjugate_lm.engines.integrated.system import System
+from conjugate_lm.engines.prior_draws import draw_prior
 from conjugate_lm.engines.quadrature.nodes import Weighted
 from conjugate_lm.linalg.blocks.rows import BlockRows
-from conjugate_lm.model import Part, Replicates, Term
+from conjugate_lm.model import Part, Replicates
 
 
 class Sample(NamedTuple):
@@ -60,22 +61,9 @@ def from_prior(
     system: System, size: int, predictands: Predictands, rng: np.random.Generator
 ) -> Sample:
     """Draw from a proper prior."""
-    model, prior = system.model, system.model.prior
-    own = np.column_stack([each.prior.ppf(rng.random(size)) for each in model.hyperparameters])
-    sigma = np.sqrt(prior.noise.draw_variance(size, rng)) if system.is_student else model.sigma(own)
-    if not np.isfinite(own * sigma[:, None]).all():
-        raise InputError("Draws from this prior overflow float64. Narrow it.")
+    model = system.model
+    own, sigma, coef, specials, groups = draw_prior(model, size, rng)
     values, unit = model.ratios(own), sigma[:, None]
-
-    def effects_of(term: Term, levels: int) -> Array:
-        root = term.root(values[term])
-        white = unit[:, None] * rng.standard_normal((size, levels, term.width))
-        return white * root[:, None] if root.ndim == 2 else white @ root.swapaxes(1, 2)
-
-    offsets = np.linalg.solve(prior.root, rng.standard_normal((size, system.p)).T).T
-    coef = prior.gaussian.mean + offsets * (1 if prior.distributions else unit)
-    specials = [effects_of(term, 1)[:, 0] for term in model.specials]
-    groups = {term: effects_of(term, len(term.labels)) for term in model.grouped}
     leading = groups.pop(system.leading) if system.leading else np.zeros((size, 1, 0))
     dense = system.basis.coordinates(np.hstack([coef, *specials, -np.ones((size, 1))]))
     rest = np.hstack([*(effects.reshape(size, -1) for effects in groups.values()), dense])
@@ -115,7 +103,7 @@ def given_others(system: System, rule: Weighted, size: int, rng: np.random.Gener
     """Draw each training row given the other rows' responses."""
     predictands = Predictands.of(system, system.design)
     sample = from_posterior(system, rule, size, predictands, rng)
-    draws, line, _, y = with_noise(sample, predictands, rng)
+    draws, line, _, y, _ = with_noise(sample, predictands, rng)
     errors = system.model.likelihood.given_others(system.design)
     slopes, sd = errors.regression(sample.values)
 

@@ -11,19 +11,15 @@ from scipy import linalg
 
 from conjugate_lm.base import Array, InputError
 from conjugate_lm.beliefs import KnownNoise
-from conjugate_lm.engines.integrated import basis
-from conjugate_lm.engines.integrated.layout import BlockLayout
 from conjugate_lm.engines.integrated.reduction import Reduction
+from conjugate_lm.engines.layout import BlockLayout
 from conjugate_lm.engines.quadrature.nodes import Nodes, joined
 from conjugate_lm.formula import Design, Rows
-from conjugate_lm.linalg import find_dependence
-from conjugate_lm.linalg.blocks.elimination import Elimination, inverse_lower
+from conjugate_lm.linalg.blocks.elimination import Elimination
 from conjugate_lm.linalg.blocks.rows import BlockRows
 from conjugate_lm.model import Model, Part
-from conjugate_lm.model.identification import require_determined
 
 _BATCH_VALUES = 400_000
-_PROPER_PRIOR = "give them a proper prior, such as clm.priors.ridge()"
 
 
 class Batch(NamedTuple):
@@ -54,13 +50,14 @@ class System(BlockLayout):
         self.df = prior.noise.df + self.count if self.is_student else math.inf
         # If so, the nodes cannot give the moments of σ at zero, and hold σ at the mean instead.
         self.sigma_is_far = model.likelihood.variance.zero_is_far and not prior.known_sd
-        self._unpenalised = 1 if prior.slopes else self.p
-        self._log_prior_volume = prior.gaussian.log_root_determinant
-        prior_rows = np.zeros((len(prior.root), dense.shape[1]))
-        prior_rows[:, : self.p], prior_rows[:, -1] = prior.root, prior.root @ prior.gaussian.mean
-        first = self._orthonormal(dense, prior_rows)
+        first, prior_rows = self.first_basis(dense[:, :-1], design.y, design.precisions)
+        if self.df <= 0:
+            raise InputError(
+                f"The posterior would be improper: {len(dense)} rows are too few for the noise "
+                "and the coefficients. Add rows."
+            )
         rows = self.laid_out(design, first(dense))
-        self._reduced = Reduction(self, rows, self._unpenalised)
+        self._reduced = Reduction(self, rows, self.unpenalised)
         self.basis = first._replace(matrix=first.matrix @ self._reduced.turn)
         self._prior_products = self.basis(prior_rows).T @ self.basis(prior_rows)
         self.coefficient_rows = self.basis(np.eye(self.p, dense.shape[1]))
@@ -69,23 +66,6 @@ class System(BlockLayout):
             upper = np.linalg.qr(self.coefficient_rows[1:, :-1].T, mode="r")
             self._slope_rows = np.linalg.solve(upper.T, self.coefficient_rows[1:])
             self._log_slope_volume = -np.log(np.abs(upper.diagonal())).sum()
-
-    def _orthonormal(self, dense: Array, prior_rows: Array) -> basis.Basis:
-        prior, first = self.model.prior, self._unpenalised
-        if prior.distributions and len(prior_rows):
-            rough = prior.sigma.hyperparameters[0].guess if prior.sigma else prior.noise.scale
-            prior_rows = prior_rows * rough
-        factor = basis.factor_with_prior(dense, self.design.precisions, prior_rows)
-        determined = np.ones(self.p, dtype=bool)
-        determined[:first] = find_dependence(factor.raw()[:first, :first]).free
-        require_determined(self.design, determined, _PROPER_PRIOR)
-        if self.df <= 0:
-            raise InputError(
-                f"The posterior would be improper: {len(dense)} rows are too few for the noise "
-                "and the coefficients. Add rows."
-            )
-        plain = basis.orthonormal(factor, first)
-        return basis.principal(plain, factor, prior.slopes.basis) if prior.slopes else plain
 
     def rows(self, rows: Rows, y: Array) -> BlockRows:
         """Lay out some rows, with their dense columns in this system's basis."""
@@ -151,7 +131,7 @@ class System(BlockLayout):
         own, log_jacobian = model.placed(points)
         values, sigma = model.ratios(own), model.sigma(own)
         products, log_whitening = self._reduced.products(values)
-        precision, log_volume = self._prior_precision(values, sigma)
+        precision, log_volume = self.prior_precision(self._prior_products, values, sigma)
         root = (
             self.leading.root(values[self.leading])
             if self.leading
@@ -169,29 +149,3 @@ class System(BlockLayout):
         return Batch(
             values, solved, scale, reported, np.where(solved.reliable, log_density, -np.inf)
         )
-
-    def _prior_precision(self, values: dict[Part, Array], sigma: Array) -> tuple[Array, Array]:
-        """Return the prior precision of all but the leading effects, and its log normaliser."""
-        prior, first = self.model.prior, self.first_dense
-        size = first + len(self._prior_products)
-        unit = sigma if prior.distributions else np.ones_like(sigma)
-        precision = np.zeros((len(sigma), size, size))
-        precision[:, first:, first:] = unit[:, None, None] ** 2 * self._prior_products
-        log_volume = self._log_prior_volume + len(prior.root) * np.log(unit)
-        if prior.slopes:
-            diagonal, at = (
-                prior.slopes.precision(values[prior.slopes]),
-                first + np.arange(1, self.p),
-            )
-            precision[:, at, at] += diagonal
-            log_volume += np.log(diagonal).sum(axis=1) / 2
-        for term, at in self.places.items():
-            root = term.root(values[term])
-            if root.ndim == 2:
-                precision[:, at, at] += root[:, None] ** -2.0
-            else:
-                inverse, root = inverse_lower(root), np.einsum("nii->ni", root)
-                each = inverse.swapaxes(1, 2) @ inverse
-                precision[:, at[:, :, None], at[:, None]] += each[:, None]
-            log_volume -= len(at) * np.log(root).sum(axis=1)
-        return precision, log_volume

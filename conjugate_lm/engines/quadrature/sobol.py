@@ -19,29 +19,35 @@ from conjugate_lm.engines.quadrature.survey import Survey
 _REPLICATES = 8
 _PILOTS, _RUNS = (2**8, 2**8, 2**9, 2**9, 2**10), (2**11, 2**13, 2**15)
 # Scores beyond this many sds are stretched, so that a shape's tails outlast the density's.
-_STRETCH = 2.5
+STRETCH = 2.5
 _COMPONENTS, _FITTED_POINTS, _STEPS = 8, 8000, 8
 
 
 class Mixture(NamedTuple):
-    """K shapes: `shares` (K,), `centres` (K, d) and lower triangular `roots` (K, d, d)."""
+    """K shapes: `shares` (K,), `centres` (K, d) and lower triangular `roots` (K, d, d).
+
+    `stretch` may differ between the coordinates.
+    """
 
     shares: Array
     centres: Array
     roots: Array
+    stretch: Array | float = STRETCH
 
     def place(self, uniform: Array) -> Array:
         """Map points of shape (nodes, 1 + d). The first coordinate chooses the shape."""
         chosen = np.searchsorted(np.cumsum(self.shares)[:-1], uniform[:, 0])
-        wide = _STRETCH * np.sinh(special.ndtri(uniform[:, 1:]) / _STRETCH)
-        return self.centres[chosen] + np.einsum("nij,nj->ni", self.roots[chosen], wide)
+        points = self.stretch * np.sinh(special.ndtri(uniform[:, 1:]) / self.stretch)
+        for shape, (centre, root) in enumerate(zip(self.centres, self.roots)):
+            points[chosen == shape] = centre + points[chosen == shape] @ root.T
+        return points
 
     def log_densities(self, points: Array) -> Array:
         """Return each shape's share of the density, of shape (K, nodes)."""
         each = []
-        for share, centre, root in zip(*self):
-            wide = (points - centre) @ np.linalg.inv(root).T / _STRETCH
-            squares = (_STRETCH * np.arcsinh(wide)) ** 2 + np.log1p(wide**2) + np.log(2 * np.pi)
+        for share, centre, root in zip(self.shares, self.centres, self.roots):
+            wide = (points - centre) @ np.linalg.inv(root).T / self.stretch
+            squares = (self.stretch * np.arcsinh(wide)) ** 2 + np.log1p(wide**2) + np.log(2 * np.pi)
             each.append(np.log(share) - np.log(root.diagonal()).sum() - squares.sum(axis=1) / 2)
         return np.array(each)
 
@@ -58,7 +64,7 @@ def sobol_rules(integrand: Integrand, found: Survey) -> Iterator[Weighted]:
             yield rule
         # Points that carry a variance count for more than their mass.
         log_weights = rule.log_mass + np.logaddexp(found.log_leverage(rule.nodes), 2) / 2
-        mixture = _refitted(rule.nodes.points, log_weights, at_peaks)
+        mixture = refitted(rule.nodes.points, log_weights, at_peaks)
 
 
 def _rule(integrand: Integrand, mixture: Mixture, points: int, seed: int) -> Weighted:
@@ -74,7 +80,9 @@ def _rule(integrand: Integrand, mixture: Mixture, points: int, seed: int) -> Wei
     return Weighted(nodes.take(usable), log_mass[usable], replicate[usable], edge, 0.0)
 
 
-def _refitted(points: Array, log_weights: Array, at_peaks: Mixture) -> Mixture:
+def refitted(
+    points: Array, log_weights: Array, at_peaks: Mixture, most: int = _COMPONENTS
+) -> Mixture:
     """Fit normals to weighted points by EM. Wider shapes stand beside them, for what they miss."""
     weights = special.softmax(log_weights)
     # Capping keeps a few lucky points from deciding the shapes.
@@ -85,9 +93,9 @@ def _refitted(points: Array, log_weights: Array, at_peaks: Mixture) -> Mixture:
     whole = np.cov(points.T, fweights=counts).reshape(d, d)
     root = np.linalg.cholesky(whole)
 
-    size = int(np.clip(len(points) // (30 * d), 1, _COMPONENTS))
+    size = int(np.clip(len(points) // (30 * d), 1, most))
     seeds = points[_evenly(counts, size)]
-    fitted = Mixture(np.full(size, 1 / size), seeds, np.tile(root, (size, 1, 1)))
+    fitted = Mixture(np.full(size, 1 / size), seeds, np.tile(root, (size, 1, 1)), at_peaks.stretch)
     for _ in range(_STEPS):
         shares = special.softmax(fitted.log_densities(points), axis=0) * counts + 1e-12
         totals = shares.sum(axis=1)
@@ -96,13 +104,18 @@ def _refitted(points: Array, log_weights: Array, at_peaks: Mixture) -> Mixture:
         squares = (offsets.swapaxes(1, 2) * shares[:, None]) @ offsets
         # Adding d points' worth of the overall covariance keeps small components nonsingular.
         covariances = (squares + d * whole) / (totals + d)[:, None, None]
-        fitted = Mixture(totals / totals.sum(), centres, np.linalg.cholesky(covariances))
+        fitted = Mixture(
+            totals / totals.sum(), centres, np.linalg.cholesky(covariances), fitted.stretch
+        )
 
     wide = Mixture(np.ones(1), centre[None], 1.5 * root[None])
-    parts = [
-        m._replace(shares=s * m.shares) for s, m in [(0.85, fitted), (0.1, wide), (0.05, at_peaks)]
-    ]
-    return Mixture(*map(np.concatenate, zip(*parts)))
+    parts = [(0.85, fitted), (0.1, wide), (0.05, at_peaks)]
+    return Mixture(
+        np.concatenate([share * part.shares for share, part in parts]),
+        np.concatenate([part.centres for _, part in parts]),
+        np.concatenate([part.roots for _, part in parts]),
+        at_peaks.stretch,
+    )
 
 
 def _evenly(weights: np.ndarray, count: int) -> np.ndarray:

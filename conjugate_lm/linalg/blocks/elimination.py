@@ -39,7 +39,7 @@ class Elimination:
         # A perfect fit leaves no residual, but is no failure.
         rest[:, -1, -1] = rest[:, -1, -1] * (1 + 1e-15) + 1e-300
         sizes = np.hstack([before, sizes[:, self.first :]])
-        self.lower = _cholesky(rest)
+        self.lower = cholesky(rest)
         self._sizes, self._leading_determinant = sizes, self.log_determinant
         self.reliable = np.isfinite(self.log_determinant)
         self._read_factor()
@@ -64,7 +64,7 @@ class Elimination:
         axes, upper = np.linalg.qr(self._inverse_root @ rows[:, :-1].T)
         whitening = inverse_lower(upper.swapaxes(1, 2))
         prior = np.concatenate([lower[:, :-1, :-1] @ axes, (whitening @ rows[:, -1])[:, None]], 1)
-        lower[...] = _cholesky(lower @ lower.swapaxes(1, 2) + prior @ prior.swapaxes(1, 2) / g)
+        lower[...] = cholesky(lower @ lower.swapaxes(1, 2) + prior @ prior.swapaxes(1, 2) / g)
         self._read_factor()
         return np.log(np.abs(np.einsum("nii->ni", whitening)) / np.sqrt(g)).sum(axis=1)
 
@@ -217,7 +217,7 @@ def _square_root(covariances: Array) -> Array:
     return vectors * np.sqrt(values.clip(0))[:, None]
 
 
-def _cholesky(matrices: Array) -> Array:
+def cholesky(matrices: Array) -> Array:
     """Factor lower triangles, perhaps in place. One that is not positive definite gets NaN."""
     size = matrices.shape[1]
     if size > _BATCHED_UP_TO:

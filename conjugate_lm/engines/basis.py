@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conjugate_lm.base import Array
-from conjugate_lm.linalg import Factor, log_determinant, solve, triangularise
+from conjugate_lm.linalg import Factor, Matrix, log_determinant, solve, triangularise
 from conjugate_lm.linalg.scan import scan
 
 
@@ -29,9 +29,9 @@ class Basis(NamedTuple):
         return np.linalg.solve(self.matrix, shifted.T).T
 
 
-def factor_with_prior(columns: Array, weights: Array, prior_rows: Array) -> Factor:
-    """Return the factor of the weighted columns, the response last, over the prior's rows."""
-    factor = scan(columns[:, :-1], columns[:, -1:], weights, intercept=False)
+def factor_with_prior(columns: Matrix, y: Array, weights: Array, prior_rows: Array) -> Factor:
+    """Return the factor of the weighted columns and the response, over the prior's rows."""
+    factor = scan(columns, y[:, None], weights, intercept=False)
     return factor.merge(Factor.unshifted(triangularise(prior_rows))) if len(prior_rows) else factor
 
 

@@ -1,0 +1,162 @@
+"""A posterior that is held as weighted points: its tables, its draws and its public face."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from conjugate_lm.base import Array, Seed, inputs
+from conjugate_lm.beliefs import Draws
+from conjugate_lm.distributions import Marginals, StudentT, single
+from conjugate_lm.distributions.tabulated import SCORES, Coordinate, Tabulated
+from conjugate_lm.engines.corrected.points import Points, smoothed
+from conjugate_lm.engines.corrected.predictors import BLOCK_VALUES, Drawn, Predictors, finer
+from conjugate_lm.engines.corrected.refine import Refined
+from conjugate_lm.engines.corrected.summary import reported
+from conjugate_lm.engines.corrected.target import Target
+from conjugate_lm.linalg import allowed_threads, map_threads
+from conjugate_lm.linalg.distinct import distinct_rows
+from conjugate_lm.model.hyperparameters import REAL
+
+# Many rows' tables share this many values, but each has at least the next number of points.
+_TABLE_VALUES, _TABLE_POINTS = 2e7, 8192
+_SPARE_WORK, _MOST_FOR_DRAWS = 1e9, 2**16
+
+
+class Cloud:
+    """The fit's points, and as many more of their sequence as a question needs."""
+
+    def __init__(self, target: Target, refined: Refined) -> None:
+        self.target, (self.sequence, self.summary) = target, refined
+        self.approximation = self.sequence.chart.approximation._replace(grain=None)
+        self.rule = finer(self.approximation.rule, target.outcomes.k)
+
+    def at_least(self, wanted: float, needed: float = 1) -> Points:
+        """Return the fit's points, or more: those `wanted` if that is cheap, and those `needed`."""
+        affordable = _SPARE_WORK / self.target.work(self.approximation.rule.nodes)
+        count = 2 ** math.ceil(math.log2(max(min(wanted, affordable), needed)))
+        return (
+            self.sequence.first(count) if count > len(self.summary.points) else self.summary.points
+        )
+
+    def for_tables(self, rows: int, least: int = 1) -> Points:
+        """Return the points from which to tabulate this many quantities."""
+        points, most = self.at_least(least), max(_TABLE_VALUES / max(rows, 1), _TABLE_POINTS)
+        return points if len(points) <= most else self.sequence.first(2 ** int(math.log2(most)))
+
+    def table(self, points: Points, values: Array) -> Array:
+        """Return the quantiles of each row of `values`, whose columns belong to the points."""
+        threads = allowed_threads() if values.size > BLOCK_VALUES / 2 else 1
+        blocks = map_threads(points.quantiles, np.array_split(values, threads), threads)
+        return smoothed(np.vstack(blocks), self.summary.width)
+
+    def of_rows(self, predictors: Predictors) -> Array:
+        """Return the table of some linear predictors."""
+        unseen = [each.columns for each in predictors.unseen]
+        firsts, _, kinds = distinct_rows([*reversed(predictors.rows), predictors.offset, *unseen])
+        distinct = predictors.take(firsts)
+        has_effects = bool(unseen) or distinct.rows.leading.any()
+        points = self.for_tables(len(distinct.offset), 4096 if has_effects else 1)
+        table = np.empty((len(distinct.offset), len(SCORES)))
+        for at, eta in distinct.at_points(points.placed, self.rule):
+            table[at] = self.table(points, eta)
+        return table[kinds]
+
+    def dense(self, unknowns: Array) -> Array:
+        """Return rows of the coefficients and the special terms' effects."""
+        return self.target.rest(unknowns)[self.target.first_dense :].T
+
+    def linear(self, A: Array) -> Tabulated:
+        """Return each row of `A` times the first of those."""
+        joint = partial(self._draws_of, partial(_times, A))
+        if np.array_equal(A, np.eye(self.target.p)):
+            return Tabulated(self.summary.rows[0].table, REAL, joint)
+        points = self.for_tables(len(A))
+        dense, blocks = self.dense(points.placed.unknowns), 1 + len(A) * len(points) // BLOCK_VALUES
+        each = [self.table(points, _times(own, dense).T) for own in np.array_split(A, blocks)]
+        return Tabulated(np.vstack(each), REAL, joint)
+
+    def derived(self, function: Callable[[Array], Array], within: Coordinate) -> Tabulated:
+        """Return the distributions of a function of the coefficients and the special effects."""
+        count = function(self.dense(self.summary.points.placed.unknowns[:1])).shape[1]
+        points = self.for_tables(count, 1024)
+        with np.errstate(all="ignore"):
+            values = within.coordinate(function(self.dense(points.placed.unknowns))).T
+        largest = 1e100 if math.isinf(within.lower) else 700
+        table = self.table(points, np.nan_to_num(values).clip(-largest, largest))
+        return Tabulated(table, within, partial(self._draws_of, function))
+
+    def _draws_of(
+        self, function: Callable[[Array], Array], size: int, rng: np.random.Generator
+    ) -> Array:
+        return function(self.dense(self.chosen(size, rng)[1]))
+
+    def chosen(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Draw θ and the unknowns, from among several times as many points."""
+        points = self.at_least(min(max(8 * size, 4096), _MOST_FOR_DRAWS), min(size, 1024))
+        # Even steps through the weights repeat a point only as often as its weight demands.
+        order = rng.permutation(len(points))
+        ends = points.weights[order].cumsum()
+        steps = (np.arange(size) + rng.random()) / size * ends[-1]
+        at = rng.permutation(order[np.searchsorted(ends, steps)])
+        return points.placed.theta[at], points.placed.unknowns[at]
+
+    def drawn(self, size: int, rng: np.random.Generator) -> Drawn:
+        return Drawn.at(self.target, *self.chosen(size, rng))
+
+    def draws(self, drawn: Drawn) -> Draws:
+        """Return the summary's rows among some drawn values."""
+        names = [each.name for each in self.target.model.hyperparameters]
+        rows = dict(zip(names, reported(self.target.model, drawn.values).T))
+        rows.pop("sigma", None)
+        rest, _, shape = drawn.parameters
+        return Draws(self.target.coefficients(rest).T, shape[-1] ** 2, rows)
+
+
+def _times(A: Array, dense: Array) -> Array:
+    return (A @ dense[:, : A.shape[1]].T).T
+
+
+class CorrectedPosterior:
+    """What ``fit.posterior`` is for a `glm`, or under Student-t errors."""
+
+    def __init__(self, _cloud: Cloud) -> None:
+        self._cloud = _cloud
+
+    @property
+    def p(self) -> int:
+        """Number of population-level coefficients."""
+        return self._cloud.target.p
+
+    @property
+    def mu(self) -> Array:
+        """Mean of the coefficients, of shape (p,)."""
+        return self._cloud.summary.rows[0].mean().copy()
+
+    def linear(self, A: ArrayLike) -> Marginals:
+        """Return the distribution of each row of `A`, of shape (m, p), times the coefficients."""
+        return self._cloud.linear(inputs.finite_array("A", inputs.design(A, self.p, "A")))
+
+    def covariance(self) -> Array:
+        """Return the covariance of the coefficients, of shape (p, p)."""
+        points, rows = self._cloud.summary.points, self._cloud.summary.rows
+        covariance = points.covariance(self._cloud.dense(points.placed.unknowns).T[: self.p])
+        factors = rows[0].std() / np.sqrt(covariance.diagonal())
+        return np.where(np.isinf(scale := np.outer(factors, factors)), np.inf, covariance * scale)
+
+    def parameters(self) -> dict[str, Marginals]:
+        """Return the distribution of each hyperparameter, and last of sigma, if there is one."""
+        model, rows = self._cloud.target.model, self._cloud.summary.rows[1:]
+        found = {each.name: single(row) for each, row in zip(model.hyperparameters, rows)}
+        sd = None if model.is_discrete else model.prior.known_sd
+        return found | ({"sigma": StudentT(math.inf, sd, 0.0)} if sd else {})
+
+    def sample(self, size: int, rng: Seed = None) -> Draws:
+        """Draw coefficients, σ² and hyperparameters from among the points. A glm's σ² is 1."""
+        size, rng = inputs.count("size", size), np.random.default_rng(rng)
+        return self._cloud.draws(self._cloud.drawn(size, rng))
+
+    def __repr__(self) -> str:
+        return f"CorrectedPosterior(p={self.p}; {len(self._cloud.summary.points):,} points)"

@@ -1,0 +1,187 @@
+"""A model's exact density, and the normal regression that is closest to it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from conjugate_lm.base import Array
+from conjugate_lm.engines.corrected.outcomes import (
+    LevelRule,
+    Observed,
+    Outcomes,
+    Parameters,
+    Working,
+)
+from conjugate_lm.engines.layout import BlockLayout
+from conjugate_lm.formula import Design, Rows
+from conjugate_lm.linalg.blocks.elimination import Elimination
+from conjugate_lm.linalg.blocks.rows import (
+    BlockRows,
+    Combination,
+    Layout,
+    Products,
+    cross_products,
+)
+from conjugate_lm.linalg.distinct import distinct_rows
+from conjugate_lm.model import Model
+
+_BLOCK_VALUES = 200_000
+
+
+class Given(NamedTuple):
+    """What some points θ of the hyperparameters settle. `root` and `shape` are as in `Parameters`.
+
+    `precision` is the prior's for the unknowns and the response's −1. `log_prior` holds that of θ,
+    and the normal priors' constants.
+    """
+
+    root: Array
+    shape: Array
+    precision: Array
+    log_prior: Array
+
+
+class Regression(NamedTuple):
+    """A working regression's cross-products, and the slope of Jeffreys' prior in the basis."""
+
+    products: Products
+    slope: Array
+
+
+class Target(BlockLayout):
+    """The posterior density of θ and q *unknowns*, with the leading effects integrated out.
+
+    The unknowns are the crossed effects, then the dense columns' in a basis that is safe to square.
+    `kinds` holds each training row's place among the `outcomes`.
+    """
+
+    def __init__(self, model: Model, design: Design) -> None:
+        super().__init__(model, design)
+        assert model.family
+        self.family, self.d = model.family, len(model.hyperparameters)
+        rows, size, offset = (
+            self.rows(design),
+            self.family.sizes(design),
+            self.family.offsets(design),
+        )
+        eta, weight = self.family.rough(design.y, size)
+        self.basis, prior_rows = self.first_basis(rows.dense, eta - offset, weight)
+        self._prior_products = self.basis(prior_rows).T @ self.basis(prior_rows)
+        self.to_dense = self.basis(np.eye(len(self.basis.matrix)))[:-1]
+        self.q = self.first_dense + len(self.to_dense)
+
+        at, count, kinds = distinct_rows([*reversed(rows), design.y, size, offset])
+        observed = Observed(rows.take(at), design.y[at], size[at], offset[at], count)
+        self.kinds = kinds
+        if self.leading:
+            order = np.argsort(observed.rows.level, kind="stable")
+            observed, self.kinds = observed.take(order), np.argsort(order)[kinds]
+        self.outcomes = Outcomes(self.family, observed)
+        levels = len(self.leading.labels) if self.leading else 1
+        self.layout = Layout.of([observed.rows], levels, self.first_dense)
+
+    def rows(self, rows: Rows) -> BlockRows:
+        """Lay out some rows, with their dense columns as they are written."""
+        specials = [term.columns(rows) for term in self.model.specials]
+        return self.laid_out(rows, np.hstack([rows.X, *specials]) if specials else rows.matrix)
+
+    def work(self, nodes: int) -> float:
+        """Return about how many exponentials' worth of time one point takes."""
+        k, q, jeffreys = self.outcomes.k, self.q, self.model.prior.jeffreys
+        elimination = k * (k + len(self.to_dense)) * self.layout.levels * 6 + 5 * q * q + q**3 / 100
+        own = elimination if self.d else q * q / 4
+        return 200 + self.outcomes.work(nodes) + own + (jeffreys.work if jeffreys else 0)
+
+    def given(self, theta: Array) -> Given:
+        """Return what each row of `theta` settles. With no hyperparameters, that is said once."""
+        model, theta = self.model, theta if self.d else theta[:1]
+        own, log_jacobian = model.placed(theta)
+        values, sigma = model.ratios(own), model.sigma(own)
+        precision, log_volume = self.prior_precision(self._prior_products, values, sigma)
+        precision /= sigma[:, None, None] ** 2
+        normals = self.q - model.prior.flat.sum()
+        log_volume += self.basis.log_determinant - normals * np.log(math.sqrt(2 * math.pi) * sigma)
+        log_prior = model.log_prior(own) + log_jacobian + log_volume
+        return Given(*self.root_and_shape(own), precision, log_prior)
+
+    def root_and_shape(self, own: Array) -> tuple[Array, Array]:
+        """Return those of `Parameters`, from the hyperparameters' values."""
+        values, sigma = self.model.ratios(own), self.model.sigma(own)
+        root = np.zeros((0, 0, len(own)))
+        if self.leading:
+            root = self.leading.root(values[self.leading]).transpose(1, 2, 0) * sigma
+        return root, self.family.shape(values.get(self.family, own[:, :0]), sigma)
+
+    def rest(self, unknowns: Array) -> Array:
+        """Return `Parameters.rest` for each row of `unknowns`."""
+        dense = self.to_dense[:, :-1] @ unknowns[:, self.first_dense :].T - self.to_dense[:, -1:]
+        return np.vstack([unknowns[:, : self.first_dense].T, dense])
+
+    def parameters(self, root: Array, shape: Array, rest: Array) -> Parameters:
+        """Join them, with a `root` and a `shape` for each point."""
+        each = (np.broadcast_to(a, (*a.shape[:-1], rest.shape[1])) for a in (root, shape))
+        return Parameters(rest, *each)
+
+    def coefficients(self, rest: Array) -> Array:
+        """Return the coefficients among `Parameters.rest`, of shape (p, points)."""
+        return rest[self.first_dense :][: self.p]
+
+    def log_prior(self, given: Given, unknowns: Array) -> Array:
+        """Return the log density of θ and the unknowns under all the prior but Jeffreys' factor."""
+        full = np.column_stack([unknowns, -np.ones(len(unknowns))])
+        if len(given.precision) == 1:
+            return given.log_prior - np.einsum("ni,ni->n", full @ given.precision[0], full) / 2
+        pulled = np.einsum("nij,nj->ni", given.precision, full)
+        return given.log_prior - np.einsum("ni,ni->n", pulled, full) / 2
+
+    def log_density(self, given: Given, unknowns: Array, rule: LevelRule) -> Array:
+        """Return the log of prior times likelihood; minus infinity where it cannot be computed."""
+        rest, total = self.rest(unknowns), self.log_prior(given, unknowns)
+        total += self.outcomes.log_likelihood(self.parameters(given.root, given.shape, rest), rule)
+        if jeffreys := self.model.prior.jeffreys:
+            total += jeffreys.log_density(self.coefficients(rest).T)
+        return np.where(np.isfinite(total), total, -np.inf)
+
+    def linearised(
+        self, given: Given, unknowns: Array, rule: LevelRule
+    ) -> tuple[float, Working, Array]:
+        """Return the log density at one point, its working regression, and Jeffreys' gradient."""
+        rest, gradient = self.rest(unknowns), np.zeros(self.p)
+        value, working = self.outcomes.working(Parameters(rest, given.root, given.shape), rule)
+        if jeffreys := self.model.prior.jeffreys:
+            log_factor, gradient = jeffreys.with_gradient(self.coefficients(rest)[:, 0])
+            value += log_factor
+        return value + self.log_prior(given, unknowns)[0], working, gradient
+
+    def regression(self, working: Working, gradient: Array) -> Regression:
+        """Reduce a working regression, and the gradient of Jeffreys' prior."""
+        observed, total = self.outcomes.observed, None
+        step = max(2000, _BLOCK_VALUES // len(self.to_dense), self.layout.levels)
+        for at in (slice(first, first + step) for first in range(0, len(observed.y), step)):
+            rows = self.in_basis(observed.rows.take(at), working.response[at] - observed.offset[at])
+            weighted = Combination(
+                [rows], [np.sqrt(working.weight[at] * observed.repeats[at])[None]]
+            )
+            own = cross_products(weighted, self.layout._replace(slots=self.layout.slots[at]))
+            total = own if total is None else Products(*map(np.add, total, own))
+        assert total
+        return Regression(total, gradient @ self.to_dense[: self.p, :-1])
+
+    def in_basis(self, rows: BlockRows, response: Array) -> BlockRows:
+        """Return rows whose dense columns, followed by a response, are in the basis."""
+        return rows._replace(dense=self.basis(np.column_stack([np.asarray(rows.dense), response])))
+
+    def solve(self, regression: Regression, given: Given, scale: Array) -> Elimination:
+        """Return the regression's normal posterior at each θ, with its weights times `scale`."""
+        own, shared, crossed, rest = regression.products
+        by_node = scale[:, None, None]
+        products = Products(
+            own * scale[:, None], shared * scale[:, None], crossed * by_node, rest * by_node
+        )
+        precision = given.precision.copy()
+        precision[:, -1, self.first_dense : -1] += regression.slope
+        # The residual sum is not wanted, and must not fail the factor by turning negative.
+        precision[:, -1, -1] = 1e250
+        between = np.zeros((*shared.shape[:2], 1, self.layout.levels))
+        return Elimination(products, self.layout, between, given.root.transpose(2, 0, 1), precision)

@@ -1,0 +1,121 @@
+"""Which block each of a model's columns belongs to, and rows and priors laid out that way."""
+
+from typing import Any
+
+import numpy as np
+
+from conjugate_lm.base import Array, InputError
+from conjugate_lm.engines import basis
+from conjugate_lm.formula import Design, Rows
+from conjugate_lm.linalg import Matrix, find_dependence
+from conjugate_lm.linalg.blocks.elimination import inverse_lower
+from conjugate_lm.linalg.blocks.rows import BlockRows
+from conjugate_lm.model import GroupedTerm, Model, Part, Term
+from conjugate_lm.model.identification import require_determined
+
+MAX_CROSSED_EFFECTS = 4000
+_PROPER_PRIOR = "give them a proper prior, such as clm.priors.ridge()"
+
+
+class BlockLayout:
+    """Where each term's effects go. `errors` has each training row given the earlier ones.
+
+    The largest grouping is `leading`, unless correlated errors link its levels. The other
+    groupings' effects come next, and from `first_dense` the coefficients, the special terms and the
+    response. `places` has each of those terms' positions, of shape (levels or 1, width).
+    """
+
+    def __init__(self, model: Model, design: Design) -> None:
+        self.model, self.design, self.p = model, design, design.matrix.shape[1]
+        self.unpenalised = 1 if model.prior.slopes else self.p
+        self.errors = model.likelihood.given_earlier(design)
+        codes = {term: term.codes(design) for term in model.grouped}
+        separate = [g for g, own in codes.items() if (own == own[self.errors.neighbours]).all()]
+        self.leading = max(separate, key=_size, default=None)
+        crossed = [term for term in model.grouped if term is not self.leading]
+        self.first_dense = sum(map(_size, crossed))
+        if self.first_dense > MAX_CROSSED_EFFECTS:
+            raise InputError(
+                f"The model has {self.first_dense:,} crossed levels and effects, of "
+                f"{' and '.join(g.name for g in crossed)}, and the limit is "
+                f"{MAX_CROSSED_EFFECTS:,}. Drop a term, or merge its levels."
+            )
+        self.places: dict[Term, np.ndarray] = {}
+        start = 0
+        for term in crossed:
+            self.places[term] = start + np.arange(_size(term)).reshape(-1, term.width)
+            start += _size(term)
+        for special in model.specials:
+            self.places[special] = self.p + start + np.arange(special.width)[None]
+            start += special.width
+
+    def first_basis(self, dense: Matrix, y: Array, weights: Array) -> tuple[basis.Basis, Array]:
+        """Return a basis for the dense columns and the response, and the belief as such rows."""
+        prior, first = self.model.prior, self.unpenalised
+        prior_rows = np.zeros((len(prior.root), dense.shape[1] + 1))
+        prior_rows[:, : self.p], prior_rows[:, -1] = prior.root, prior.root @ prior.gaussian.mean
+        unit = 1.0
+        if prior.distributions and len(prior_rows):
+            unit = prior.sigma.hyperparameters[0].guess if prior.sigma else prior.noise.scale
+        factor = basis.factor_with_prior(dense, y, weights, prior_rows * unit)
+        determined = np.ones(self.p, dtype=bool)
+        determined[:first] = find_dependence(factor.raw()[:first, :first]).free
+        require_determined(self.design, determined, _PROPER_PRIOR)
+        plain = basis.orthonormal(factor, first)
+        turned = basis.principal(plain, factor, prior.slopes.basis) if prior.slopes else plain
+        return turned, prior_rows
+
+    def prior_precision(
+        self, products: Array, values: dict[Part, Array], sigma: Array
+    ) -> tuple[Array, Array]:
+        """Return the prior precision of all but the leading effects, and its log normaliser.
+
+        Both are in units of σ. `products` are those of the belief's rows, in the basis.
+        """
+        prior, first = self.model.prior, self.first_dense
+        size = first + len(products)
+        unit = sigma if prior.distributions else np.ones_like(sigma)
+        precision = np.zeros((len(sigma), size, size))
+        precision[:, first:, first:] = unit[:, None, None] ** 2 * products
+        log_volume = prior.gaussian.log_root_determinant + len(prior.root) * np.log(unit)
+        if prior.slopes:
+            diagonal, at = (
+                prior.slopes.precision(values[prior.slopes]),
+                first + np.arange(1, self.p),
+            )
+            precision[:, at, at] += diagonal
+            log_volume += np.log(diagonal).sum(axis=1) / 2
+        for term, at in self.places.items():
+            root = term.root(values[term])
+            if root.ndim == 2:
+                precision[:, at, at] += root[:, None] ** -2.0
+            else:
+                inverse, root = inverse_lower(root), np.einsum("nii->ni", root)
+                each = inverse.swapaxes(1, 2) @ inverse
+                precision[:, at[:, :, None], at[:, None]] += each[:, None]
+            log_volume -= len(at) * np.log(root).sum(axis=1)
+        return precision, log_volume
+
+    def dense_columns(self, rows: Rows, y: Array) -> Array:
+        """Return the design matrix, the special terms' columns and the response, side by side."""
+        return np.column_stack([rows.X, *(term.columns(rows) for term in self.model.specials), y])
+
+    def laid_out(self, rows: Rows, dense: Any) -> BlockRows:
+        """Return rows with their group entries. A level that the fit never saw gets none."""
+        n = len(dense)
+        level, leading = np.zeros(n, dtype=int), np.zeros((n, 0))
+        columns, crossed = [np.zeros((n, 0), dtype=int)], [np.zeros((n, 0))]
+        for term in self.model.grouped:
+            code = term.codes(rows)
+            seen = code < len(term.labels)
+            values = term.columns(rows) * seen[:, None]
+            if term is self.leading:
+                level, leading = code * seen, values
+            else:
+                columns.append(self.places[term][code * seen])
+                crossed.append(values)
+        return BlockRows(level, leading, np.hstack(columns), np.hstack(crossed), dense)
+
+
+def _size(term: GroupedTerm) -> int:
+    return len(term.labels) * term.width

@@ -1,0 +1,115 @@
+"""Families: responses that are not normal, each row independent given its linear predictor."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from conjugate_lm.base import Array, InputError, listing
+from conjugate_lm.distributions.tabulated import Coordinate
+from conjugate_lm.formula import Design, Rows
+from conjugate_lm.model.hyperparameters import Part
+
+# What `Family.shape` returns. Each entry broadcasts against the linear predictor.
+Shape = Any
+
+
+class Law(NamedTuple):
+    """A scipy distribution and its arguments. Freezing it would cost more than using it."""
+
+    distribution: Any
+    arguments: tuple[Any, ...]
+
+    @property
+    def is_discrete(self) -> bool:
+        return isinstance(self.distribution, stats.rv_discrete)
+
+    def __call__(self, method: str, *values: Any, **options: Any) -> Any:
+        return getattr(self.distribution, method)(*values, *self.arguments, **options)
+
+
+class Family(Part, ABC):
+    """The distribution of a row's response `y`, given its `size` and its linear predictor `eta`.
+
+    `eta` includes any offset, and ``link.value(eta)`` is the probability or the mean. The
+    methods' arguments broadcast against each other. A discrete family has no σ.
+
+    `log_kernel` and `derivatives` are also compiled, for single numbers. So they use only
+    arithmetic and `base.elementary`, and read only the first and last entries of `shape`.
+    """
+
+    name: str
+    link: Coordinate
+    quantity, scale = "mean", "mean"  # What `link.value` and `eta` are, in words.
+    is_discrete = True
+    is_log_concave = True
+
+    def sizes(self, rows: Rows) -> Array:
+        """Return each row's trials, or whatever else says how much it weighs."""
+        return np.ones(len(rows.matrix))
+
+    def offsets(self, rows: Rows) -> Array:
+        """Return what is added to each row's linear predictor."""
+        offset = rows.given("offset")
+        return np.zeros(len(rows.matrix)) if offset is None else offset
+
+    def shape(self, values: Array, sigma: Array) -> Array:
+        """Return, in rows, what the formulas need of its hyperparameters' `values`, and last σ."""
+        return np.vstack([values.T, sigma])
+
+    def mean(self, size: Array, eta: Array) -> Array:
+        """Return the expected response."""
+        return self.link.value(eta)
+
+    def informative(self, design: Design) -> np.ndarray:
+        """Raise if a response is impossible. Mark the rows that could have had another."""
+        return np.ones(len(design.y), dtype=bool)
+
+    @staticmethod
+    @abstractmethod
+    def log_kernel(y: Array, size: Array, eta: Array, shape: Shape) -> Array:
+        """Return the part of the log density that depends on `eta`."""
+
+    @abstractmethod
+    def log_constant(self, y: Array, size: Array, shape: Shape) -> Array:
+        """Return the rest of it."""
+
+    @staticmethod
+    @abstractmethod
+    def derivatives(y: Array, size: Array, eta: Array, shape: Shape) -> tuple[Array, Array]:
+        """Return the slope of the log density along `eta`, and its curvature, made positive."""
+
+    @abstractmethod
+    def rough(self, y: Array, size: Array) -> tuple[Array, Array]:
+        """Return a finite `eta` that suits each row on its own, and its precision."""
+
+    @abstractmethod
+    def law(self, size: Array, eta: Array, shape: Shape) -> Law:
+        """Return the distribution of the response."""
+
+    def information(self, eta: Array) -> Array:
+        """Return a count's Fisher information about `eta`, with its size and any shape at 1."""
+        raise NotImplementedError
+
+    def jeffreys_weights(self, eta: Array) -> Array:
+        """Return the W of Jeffreys' prior."""
+        return self.information(eta)
+
+
+def refuse_rows(rows: Rows, wrong: np.ndarray, name: str, values: Array, *remedies: str) -> None:
+    """Raise if any row is marked `wrong`, with the first such row's label and value."""
+    if wrong.any():
+        at, others = int(wrong.argmax()), int(wrong.sum()) - 1
+        more = f" ({others:,} more {'row is' if others == 1 else 'rows are'} like it)" * bool(
+            others
+        )
+        label = listing(rows.frame.index[[at]])
+        raise InputError(
+            f"{name} is {values[at]:.15g} in the row labelled {label}{more}.", *remedies
+        )
+
+
+def is_count(values: Array) -> np.ndarray:
+    """Mark the whole numbers from zero up."""
+    return (values >= 0) & (values == np.floor(values))
