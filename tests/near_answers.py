@@ -69,6 +69,11 @@ NEAR = {
         [("len(y)", "(len(y) - 1)"), "smallest_penalty /= 2"],
         [(".V @ basis.T)", ".V @ basis.T) - 1"), ("prior_with(ratio)", "prior_with(best)")],
     ],
+    10: [
+        [("np.sqrt(1 / a + 1 / b)", "1 / a + 1 / b"), ("np.log(a / b)", "np.log(a / (a + b))")],
+        [(", weights=weights", ""), ("weights=weights", "weights=weights**2")],
+        ["light_tailed_error += 0.01", (' / exact["sd"]', ""), (".max()", ".mean()")],
+    ],
 }
 
 
