@@ -47,7 +47,8 @@ class CrossCheck(Report):
     status, diagnosis, passed
         As in every report.
     identity_error : float
-        Spread of log joint − log posterior over the points tried.
+        Spread of log joint − log posterior over the points tried. For `glm` and Student-t errors,
+        that of the gap between the fit's log joint and PyMC's.
     table : DataFrame of shape (comparisons, 4)
         Columns exact, mcmc, mcse and z. A quantile is compared through the share of draws below
         its exact value, and z also allows for a fit's ``integration_error``. Empty
@@ -55,7 +56,7 @@ class CrossCheck(Report):
     threshold : float
         The largest |z| allowed. NaN without MCMC.
     trace : InferenceData, DataTree or None
-        The draws of coef, of any hyperparameters, and of sigma.
+        The draws of coef, of any hyperparameters, and of any sigma.
     posterior : belief or mixture
         What was checked.
     """
@@ -101,7 +102,8 @@ def cross_check(
     mcmc : bool, default True
         False checks Bayes' identity alone, which is sharper and compiles nothing. With
         hyperparameters, MCMC takes at most 200 coefficients and effects; past that it is left
-        out, and the result is at best inconclusive.
+        out, and the result is at best inconclusive. For `glm` and Student-t errors the same limit
+        holds, and False checks the joint density alone: only MCMC checks their integration.
     weights : array_like of shape (n,), optional
         Precisions that go with `X` and `y`.
     posterior : belief, optional
@@ -123,7 +125,9 @@ def cross_check(
     if isinstance(checked, Subject):
         checked = _with_posterior(checked, posterior)
     elif posterior is not None:
-        raise InputError("No belief is the posterior of a fit with hyperparameters. Leave it out.")
+        raise InputError(
+            "No belief is the posterior of a fit with hyperparameters or a family. Leave it out."
+        )
     with (
         progress_bar(3 if mcmc else 1, "Bayes' identity", delay=0 if mcmc else 1) as bar,
         quietly(),
@@ -179,11 +183,10 @@ def _check_integrated(
 
     model, solution = subject
     identity, posterior = integrated.identity(solution, model, rng), solution.posterior
-    findings = [(identity.status, identity.describe())]
-    if identity.status == PASSED:
-        findings += integrated.constant_findings(solution, identity)
+    findings = integrated.findings(solution, identity)
     if run and (reason := sampler.refusal(model)):
-        findings.append((INCONCLUSIVE, f"{reason} So only the identity was checked."))
+        checked = "joint density" if solution.model.likelihood.family else "identity"
+        findings.append((INCONCLUSIVE, f"{reason} So only the {checked} was checked."))
         run = None
     if run is None:
         return _report(posterior, identity, findings)

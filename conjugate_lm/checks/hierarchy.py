@@ -1,4 +1,4 @@
-"""From a fit with hyperparameters to a hierarchy for the PyMC reference.
+"""From a model with hyperparameters or a family to a hierarchy for the PyMC reference.
 
 The reference is given the columns as written, levels and times, and the priors as the user stated
 them. It works out the centring, the default scales, the g-prior and the splines for itself.
@@ -6,17 +6,20 @@ them. It works out the centring, the default scales, the g-prior and the splines
 
 from dataclasses import replace
 
+import numpy as np
+
 from conjugate_lm.base import InputError, listing
 from conjugate_lm.formula import Design, Encoding, Product
 from conjugate_lm.formula.parsed import GroupTerm
 from conjugate_lm.likelihoods.serial import Serial
 from conjugate_lm.likelihoods.unequal import Unequal
-from conjugate_lm.model import Solution
-from conjugate_lm.priors.dict_prior import FreeSigma
+from conjugate_lm.model import Model
+from conjugate_lm.model.prior import FreeSigma
+from conjugate_lm.priors.g_prior import GPrior
 from conjugate_lm.priors.ridge_prior import RidgeSlopes
 from conjugate_lm.reference.hierarchical import spline
-from conjugate_lm.reference.hierarchical.statement import GroupEffects, Hierarchy, Source
-from conjugate_lm.reference.problem import CoefPrior, Problem
+from conjugate_lm.reference.hierarchical.statement import Family, GroupEffects, Hierarchy, Source
+from conjugate_lm.reference.problem import CoefPrior
 from conjugate_lm.terms.groups import Grouping
 from conjugate_lm.terms.smooth import Smooth
 
@@ -24,11 +27,14 @@ _MOST_ENTRIES = 20_000_000  # Of the rows × effects matrix from which the g-pri
 
 
 _KNOWN = Grouping, Smooth, Serial, Unequal, RidgeSlopes, FreeSigma
+_FAMILIES = "binomial", "poisson", "negative_binomial", "student_t"
 
 
-def hierarchy_of(solution: Solution, base: Problem) -> Hierarchy:
-    """Add the parts that the formula, the errors and the prior ask for."""
-    design, prior, parts = solution.design, solution.model.prior, solution.model.parts
+def hierarchy_of(design: Design, stated: Model) -> Hierarchy:
+    """State the rows, and the parts that the formula, the errors and the prior ask for."""
+    prior, family = stated.prior, _family(design, stated)
+    base, g = prior.problem(design), prior.g
+    parts = [part for part in stated.parts if part is not stated.likelihood.family]
     if unknown := [part for part in parts if type(part) not in _KNOWN]:
         rows = listing(each.name for each in unknown[0].hyperparameters)
         raise InputError(f"The PyMC reference cannot state {rows}. Check a model without that.")
@@ -41,10 +47,12 @@ def hierarchy_of(solution: Solution, base: Problem) -> Hierarchy:
             unequal = dict(zip(part.encoding.names[1:], design.inputs[part.encoding.name].T[1:]))
         elif isinstance(part, Serial):
             places = part.places(design)
-    if prior.g:
+    if family.is_discrete and isinstance(prior.source, GPrior):
+        g = prior.source.g or len(base.y)
+    if g:
         base = replace(base, coef=CoefPrior.flat(base.X.shape[1]))
     # The summary calls the noise "(sigma)" if a coefficient has that name. PyMC keeps "sigma".
-    reserved = "sigma", "sigma2", "ar1"
+    reserved = "sigma", "sigma2", "ar1", *family.rows
     renamed = {name: f"`{name}`" for name in reserved if name in predictors.names}
     renamed |= {f"({name})": name for name in renamed}
     model = Hierarchy(
@@ -57,16 +65,30 @@ def hierarchy_of(solution: Solution, base: Problem) -> Hierarchy:
         times=places.step if places else None,
         series=places.series if places else None,
         priors={renamed.get(row, row): each for row, each in prior.distributions.items()},
-        g=prior.g,
+        g=g,
         se=design.from_se,
         sources=_sources(predictors),
+        family=family,
     )
-    if prior.g and len(base.y) * (effects := sum(model.linear_sizes[1:])) > _MOST_ENTRIES:
+    effects = sum(model.linear_sizes[1:])
+    if g and not family.is_discrete and len(base.y) * effects > _MOST_ENTRIES:
         raise InputError(
             f"The PyMC reference works out the g-prior from a dense matrix, and {len(base.y):,} "
             f"rows by {effects:,} effects are too many. Use fewer groups, or another prior."
         )
     return model
+
+
+def _family(design: Design, stated: Model) -> Family:
+    if (family := stated.likelihood.family) is None:
+        return Family()
+    if family.name not in _FAMILIES:
+        raise InputError(f"The PyMC reference cannot state the family {family.name!r}.")
+    trials, exposure, offset = (
+        absent if (given := design.given(key)) is None else given
+        for key, absent in [("trials", 1.0), ("exposure", 1.0), ("offset", 0.0)]
+    )
+    return Family(family.name, trials, offset + np.log(exposure), getattr(family, "df", None))
 
 
 def _group_effects(design: Design, term: GroupTerm) -> GroupEffects:

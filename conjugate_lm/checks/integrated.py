@@ -1,4 +1,4 @@
-"""A posterior that was integrated over hyperparameters, against PyMC's density and its draws."""
+"""A posterior that was integrated numerically, against PyMC's density and its draws."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ import pandas as pd
 from conjugate_lm.base import Array
 from conjugate_lm.checks import monte_carlo
 from conjugate_lm.checks.identity import TOO_BLURRED, Identity, judge, nudged
-from conjugate_lm.checks.report import FAILED, PASSED
+from conjugate_lm.checks.report import FAILED, INCONCLUSIVE, PASSED
 from conjugate_lm.distributions import Marginals
 from conjugate_lm.fitting import tables
 from conjugate_lm.model import Point, Solution
@@ -29,7 +29,9 @@ def identity(solution: Solution, model: Hierarchy, rng: np.random.Generator) -> 
     if lost > TOO_BLURRED:
         return Identity(np.inf, np.nan, np.inf)
     at, log_jacobian = _in_reference_terms(solution, model, points)
-    claimed = np.array([point.log_density for point in points]) - solution.log_marginal
+    claimed = np.array([point.log_density for point in points])
+    if model.family.name == "normal":
+        claimed -= solution.log_marginal
 
     def with_nudged(values: Array) -> Array:
         return np.concatenate([values, nudged(values, rng)])
@@ -78,15 +80,37 @@ def _lost_in_rows(model: Hierarchy, rows: dict[str, float]) -> float:
     return lost
 
 
-def constant_findings(solution: Solution, found: Identity) -> list[tuple[str, str]]:
-    """Compare the identity's constant with ours, unless the prior leaves its own open."""
-    model, ours = solution.model, solution.log_marginal
-    if not model.prior.gaussian.flat_along_axes or any(term.improper() for term in model.terms):
-        return []
+def findings(solution: Solution, found: Identity) -> list[tuple[str, str]]:
+    """Judge the identity, and its constant unless the prior leaves its own open."""
+    model = solution.model
+    is_open = not model.prior.gaussian.flat_along_axes or any(t.improper() for t in model.terms)
+    if model.likelihood.family:
+        return [_density_finding(found, is_open)]
+    said, ours = [(found.status, found.describe())], solution.log_marginal
+    if found.status != PASSED or is_open:
+        return said
     if abs(ours - found.level) <= found.allowed:
-        return [(PASSED, f"Its constant is the log marginal likelihood, {ours:.6f}.")]
+        return [*said, (PASSED, f"Its constant is the log marginal likelihood, {ours:.6f}.")]
     given = f"the log marginal likelihood is given as {ours:.9f}"
-    return [(FAILED, f"Its constant is {found.level:.9f}, but {given}.")]
+    return [*said, (FAILED, f"Its constant is {found.level:.9f}, but {given}.")]
+
+
+def _density_finding(found: Identity, is_open: bool) -> tuple[str, str]:
+    """With a family, the points carry the joint density itself, and say nothing of its integral."""
+    if np.isinf(found.allowed):
+        return found.status, "The joint density is lost to rounding. Centre the variables."
+    if found.status == PASSED and not is_open and abs(found.level) > found.allowed:
+        return FAILED, f"The joint density differs from PyMC's by a constant, {found.level:.9f}."
+    verdict = {
+        PASSED: "agrees with PyMC's",
+        FAILED: "differs from PyMC's",
+        INCONCLUSIVE: "is blurred by rounding",
+    }[found.status]
+    return found.status, (
+        f"The joint density {verdict}: the gap between their logs varies by {found.error:.1e} "
+        f"(allowed: {found.allowed:.1e}).\nThat checks the likelihood and the priors. Only MCMC "
+        "checks the integration, and neither checks the marginal likelihood."
+    )
 
 
 def _in_reference_terms(
@@ -165,10 +189,21 @@ def _observations(
     solution: Solution, model: Hierarchy, draws: Parameters, rng: np.random.Generator
 ) -> list[monte_carlo.Marginal]:
     """Observe the first and last rows again. Their tails may be heavy, so quantiles must do."""
-    from conjugate_lm.reference.hierarchical.sampler import observed_again
+    from conjugate_lm.reference.hierarchical.sampler import lines, observed_again
 
     design = solution.design
     ends = np.isin(np.arange(len(design.y)), [0, len(design.y) - 1])
-    exact = solution.predictive(design.take(ends))
-    names = ["new y (first row)", "new y (last row)"][: ends.sum()]
-    return monte_carlo.marginals_of(names, observed_again(model, draws, ends, rng), exact, 0)
+    rows, places = design.take(ends), ["first row", "last row"][: ends.sum()]
+    names = [f"new y ({place})" for place in places]
+    exact, again = solution.predictive(rows), observed_again(model, draws, ends, rng)
+    if model.family.is_discrete:
+        found = monte_carlo.marginals_of_counts(names, again, exact, rng)
+    else:
+        found = monte_carlo.marginals_of(names, again, exact, 0)
+    if model.family.name == "normal":
+        return found
+    # One count, or one heavy-tailed error, says little about the line beneath it.
+    names = [f"linear predictor ({place})" for place in places]
+    return found + monte_carlo.marginals_of(
+        names, lines(model, draws, ends), solution.link(rows), 0
+    )

@@ -70,6 +70,24 @@ def marginals_of(
     return [Marginal(name, draws[..., j], *rest) for j, (name, *rest) in enumerate(facts)]
 
 
+def marginals_of_counts(
+    names: list[str], draws: Array, exact: Marginals, rng: np.random.Generator
+) -> list[Marginal]:
+    """As `marginals_of`, for the quantiles of each count less a uniform number.
+
+    That spreads each count's mass evenly, so that a quantile has just its share below it.
+    """
+    tails = np.c_[list(_TAILS)]
+    counts = exact.ppf(tails)
+    below, up_to = exact.cdf(counts - 1), exact.cdf(counts)
+    quantiles = (counts - (up_to - tails) / (up_to - below)).T
+    spread = draws - rng.uniform(size=draws.shape)
+    return [
+        Marginal(name, spread[..., j], np.nan, np.nan, quantiles[j], 0)
+        for j, name in enumerate(names)
+    ]
+
+
 def compare_draws(
     posterior: Belief, names: list[str], coef: Array, sigma: Array, others: list[Marginal]
 ) -> pd.DataFrame:

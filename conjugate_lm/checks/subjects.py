@@ -12,6 +12,7 @@ from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.fitted import Fitted
 from conjugate_lm.model import Solution, design_of, solution_of
 from conjugate_lm.model.prior import restated_belief
+from conjugate_lm.model.solution import Unsolved
 from conjugate_lm.reference.hierarchical.statement import Hierarchy
 from conjugate_lm.reference.problem import Problem
 from conjugate_lm.reference.quiet import quietly
@@ -27,18 +28,19 @@ class Subject(NamedTuple):
 
 
 class IntegratedSubject(NamedTuple):
-    """A model with hyperparameters as PyMC will see it, beside the solution to be checked."""
+    """A model with no closed form as PyMC will see it, beside the solution to be checked."""
 
     hierarchy: Hierarchy
     solution: Solution
 
 
-def to_pymc(fit: Fit, *, likelihood: bool = True) -> Any:
+def to_pymc(fit: Fit | Unsolved, *, likelihood: bool = True) -> Any:
     """Return the same model in PyMC, to extend beyond conjugacy.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or ValueError
+        A fit, or the error from a model whose posterior could not be computed accurately.
     likelihood : bool, default True
         False leaves ``y`` out, so that you can add a likelihood of your own.
 
@@ -55,14 +57,23 @@ def to_pymc(fit: Fit, *, likelihood: bool = True) -> Any:
         Priors on centred columns make free variables such as ``sd(centred x | g)``.
         Without the likelihood it also has ``mu`` and ``noise_sd``, each of shape (n,): add terms
         of your own to ``mu``, then state ``y``. With ``ar1``, linking the errors is then up to you.
+
+        A fit with Student-t errors is laid out like one with hyperparameters, and ``noise_sd`` is
+        the t's scale. So is a `glm` fit, but it has no ``sigma`` or ``noise_sd``, and ``mu`` is the
+        linear predictor with its offset. Jeffreys' prior is the potential ``jeffreys_prior``,
+        which stays when the likelihood is left out.
     """
-    subject = as_subject(fit, None, None, None)
+    if isinstance(fit, Unsolved):
+        subject: Subject | Hierarchy = hierarchy_of(fit.design, fit.model)
+    else:
+        found = as_subject(fit, None, None, None)
+        subject = found.hierarchy if isinstance(found, IntegratedSubject) else found
     with quietly():
         from conjugate_lm.reference.hierarchical.model import build as build_hierarchy
         from conjugate_lm.reference.model import build
 
-        if isinstance(subject, IntegratedSubject):
-            return build_hierarchy(subject.hierarchy, likelihood)
+        if isinstance(subject, Hierarchy):
+            return build_hierarchy(subject, likelihood)
         return build(subject.problem, subject.names, likelihood)
 
 
@@ -74,10 +85,12 @@ def as_subject(
         if not (X is None and y is None and weights is None):
             raise InputError("A Fit carries its own data. Leave out X, y and weights.")
         design, solution = design_of(subject), solution_of(subject)
+        if solution.model.hyperparameters or solution.model.likelihood.family:
+            return IntegratedSubject(hierarchy_of(design, solution.model), solution)
         problem = solution.model.prior.problem(design)
-        if solution.model.hyperparameters:
-            return IntegratedSubject(hierarchy_of(solution, problem), solution)
         return Subject(problem, design.predictors.names, *solution.beliefs("The PyMC reference"))
+    if isinstance(subject, Unsolved):
+        raise InputError("That model has no posterior to check. Give the error to clm.to_pymc.")
     if not isinstance(subject, Belief):
         # Imported late, so that checking a belief does not load scikit-learn.
         from conjugate_lm.linear_models._bayesian import ConjugateRegressor, stated_prior
