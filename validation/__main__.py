@@ -12,6 +12,7 @@ from validation import (
     calibration,
     coverage,
     diagnostics,
+    families,
     grading,
     grid,
     group_calibration,
@@ -28,6 +29,7 @@ def _sections(quick: bool) -> dict[str, Iterator[Outcome]]:
     return {
         "PyMC": grid.run(draws=1000 if quick else 5000),
         "hierarchies": hierarchies.run(draws=None if quick else 2500),
+        "families": families.run(draws=None if quick else 2500),
         "calibration": calibration.run(simulations=1000 if quick else 10_000),
         "group-calibration": group_calibration.run(simulations=120 if quick else 1000),
         "integration": integration.run(models=2 if quick else 200),
