@@ -17,13 +17,13 @@ def sensitivity(fit: Fit, priors: Mapping[str, AnyPrior], *, prob: float = 0.95)
     fit : Fit
         Its known sigma, if any, carries over to recipes that say nothing of the noise.
     priors : dict of name to prior
-        Anything that `lm` takes as ``prior=``.
+        Anything that the fit's `lm` or `glm` takes as ``prior=``.
     prob : float, default 0.95
         Probability of the intervals.
 
     Returns
     -------
-    DataFrame of shape (len(priors) * (p + 1), 5)
+    DataFrame of shape (len(priors) * rows of the summary, 5)
         The columns of `Fit.summary`, indexed by (prior, coefficient).
     """
     if not isinstance(priors, Mapping) or not priors:

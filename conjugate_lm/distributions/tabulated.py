@@ -15,8 +15,7 @@ from conjugate_lm.distributions.marginals import Joint, Marginals, Size, joint_d
 STEP = 0.125
 SCORES = np.arange(-6, 6 + STEP / 2, STEP)
 MASSES = special.softmax(-(SCORES**2) / 2)
-# A moment counts as infinite if more than this share of it lies beyond this score.
-_MOST_IN_TAILS, _TAIL = 0.2, 4.0
+_TAIL, _MARGIN = np.searchsorted(SCORES, [2.75, 3.5, 4.25]), 1.25
 
 
 class Coordinate(Protocol):
@@ -36,11 +35,15 @@ class Tabulated(Marginals):
     """Each row of `table` holds a coordinate's quantiles at the normal `SCORES`.
 
     It is linear in the score between and beyond those. The distribution is of ``within.value``.
+    `known` may hold better means and sds than the table gives, for where those are finite. With
+    `is_light`, they all are.
     """
 
     table: Array
     within: Coordinate
     joint: Joint | None = None
+    known: Array | None = None
+    is_light: bool = False
 
     def at(self, scores: ArrayLike) -> Array:
         """Return the coordinates at some normal scores, whose last axis is the rows'."""
@@ -73,9 +76,12 @@ class Tabulated(Marginals):
 
     @cached_property
     def _moments(self) -> Array:
+        if self.is_light and self.known is not None:
+            return self.known
         blocks = np.array_split(self.table, 1 + len(self.table) // 10_000)
         with np.errstate(all="ignore"):
-            return np.hstack([moments(self.within.value(each), self.within) for each in blocks])
+            found = np.hstack([moments(self.within.value(each), self.within) for each in blocks])
+        return found if self.known is None else np.where(np.isinf(found), found, self.known)
 
     def _scored(self, x: ArrayLike) -> tuple[Array, Array]:
         """Return the normal scores of some values, and their log density."""
@@ -119,12 +125,17 @@ def moments(quantiles: Array, within: Coordinate) -> Array:
     mean, sd = median + shift, np.sqrt((offsets - shift[:, None]) ** 2 @ MASSES)
     if math.isfinite(within.upper - within.lower):
         return np.array([mean, sd])
-    first, second = (diverges(np.abs(offsets) ** power) for power in (1, 2))
+    first, second = (diverges(offsets, power) for power in (1, 2))
     is_positive = math.isfinite(within.lower)
     return np.array([np.where(first & is_positive, np.inf, mean), np.where(second, np.inf, sd)])
 
 
-def diverges(powers: Array) -> np.ndarray:
-    """Mark the rows, of values at `SCORES`, whose mean hangs on the farthest tails."""
-    whole, tails = powers @ MASSES, powers @ (MASSES * (np.abs(SCORES) > _TAIL))
-    return ~np.isfinite(whole) | (tails > _MOST_IN_TAILS * whole)
+def diverges(offsets: Array, power: int) -> np.ndarray:
+    """Mark the rows, of quantiles less their median, whose tail is too heavy for this moment.
+
+    Such a tail falls hardly faster than x to the minus `power`, in both of two stretches.
+    """
+    upper, lower = offsets[:, _TAIL], -offsets[:, -1 - _TAIL]
+    growth = np.diff(np.log([upper, lower]), axis=-1)
+    is_heavy = (power * _MARGIN * growth > -np.diff(special.log_ndtr(-SCORES[_TAIL]))).all(axis=-1)
+    return is_heavy.any(axis=0) | np.isinf(offsets[:, _TAIL[-1]])

@@ -13,7 +13,7 @@ from conjugate_lm.base.elementary import exp, log1p
 from conjugate_lm.engines.corrected.polynomials import OPTIONS
 from conjugate_lm.model import Family
 
-_MOST_STEPS, _LAST_STEP = 40, 0.3
+_MOST_STEPS, _LAST_STEP = 40, 0.5
 
 
 class Kernels(NamedTuple):

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,11 +14,13 @@ from scipy.stats import qmc
 from conjugate_lm.base import Array
 from conjugate_lm.distributions.tabulated import SCORES
 from conjugate_lm.engines.corrected.chart import Chart
+from conjugate_lm.engines.corrected.quantiles import weighted_quantiles
 from conjugate_lm.engines.quadrature.sobol import Mixture
 
 REPLICATES = 8
-_BITS, _BINS = 30, 1024
-_PROBABILITIES = special.ndtr(SCORES)
+_BITS = 30
+_MOST_MISFIT = 0.5
+_SPREAD_STEP, _MOST_SPREAD = 0.02, 0.3
 
 
 class Placed(NamedTuple):
@@ -39,7 +42,7 @@ class Sequence:
     """An endless sequence of weighted points. Those that have been asked for are kept."""
 
     def __init__(self, chart: Chart, mixture: Mixture, first: int, seed: int = 0) -> None:
-        self.chart, self.mixture, self._seed = chart, mixture, seed
+        self.chart, self.mixture, self.seed = chart, mixture, seed
         self._placed = self._between(0, first)
 
     def first(self, count: int) -> "Points":
@@ -50,15 +53,20 @@ class Sequence:
         return Points(Placed(*(array[:count] for array in self._placed)))
 
     def _between(self, start: int, stop: int) -> Placed:
-        size, rng = len(self.chart.bends), np.random.default_rng(self._seed)
-        net = qmc.Sobol(size + 3, bits=_BITS, rng=self._seed).random(stop // REPLICATES)
+        size, rng = len(self.chart.bends), np.random.default_rng(self.seed)
+        net = qmc.Sobol(size + 3, bits=_BITS, rng=self.seed).random(stop // REPLICATES)
         digits = (net[start // REPLICATES :, None] * 2**_BITS).astype(np.int64)
         # Flipping digits at random gives independent copies of one net.
         flipped = digits ^ rng.integers(2**_BITS, size=(REPLICATES, size + 3))
         uniform = (flipped.reshape(-1, size + 3) + 0.5) / 2**_BITS
         v = self.mixture.place(uniform[:, :-2])
-        log_shape = np.logaddexp.reduce(self.mixture.log_densities(v))
-        log_density, theta, unknowns = self.chart.evaluate(v, self._seed * 2**32 + start)
+        log_shape = np.concatenate(
+            [
+                _log_sum(self.mixture.log_densities(each))
+                for each in np.array_split(v, 1 + len(v) // 4096)
+            ]
+        )
+        log_density, theta, unknowns = self.chart.evaluate(v, self.seed * 2**32 + start)
         # A point with no weight must still be harmless to compute with.
         lost, here = ~np.isfinite(log_density), self.chart.approximation
         theta[lost], unknowns[lost] = here.theta, 0.0
@@ -99,71 +107,107 @@ class Points:
         return special.softmax(self.placed.log_normal)
 
     @cached_property
-    def _control(self) -> tuple[Array, Array, float]:
-        """Return the normal coordinates, what regresses on them, and how far to trust them."""
+    def _control(self) -> "_Control":
+        """Return the normal distribution of v that has the posterior's mean."""
         normal, weights = np.hstack([self.placed.v, self.placed.spare]), self._normal_weights
+        if self.misfit < _MOST_MISFIT:
+            shift = (self.weights - weights) @ normal
+            weights = special.softmax(self.placed.log_normal + normal @ shift)
+            normal -= shift
         centred = normal - weights @ normal
         weighted = centred.T * weights
         regression = np.linalg.pinv(weighted @ centred, hermitian=True) @ weighted
         shared = float(weights @ self.weights / (weights @ weights))
-        return normal, regression, 1.0 if shared > 0.98 else shared * (shared > 0.3)
+        trust = 1.0 if shared > 0.98 else shared * (shared > 0.3)
+        return _Control(normal, weights, regression, trust)
 
     def covariance(self, values: Array) -> Array:
         """Return that of the rows of `values`, corrected as in `quantiles`."""
-        normal, regression, trust = self._control
+        normal, weights, regression, trust = self._control
         slopes = (values - values[:, :1]) @ regression.T
         found = np.cov(values, aweights=self.weights, ddof=0)
-        seen = np.cov(slopes @ normal.T, aweights=self._normal_weights, ddof=0)
+        seen = np.cov(slopes @ normal.T, aweights=weights, ddof=0)
         return np.atleast_2d(found + trust * (slopes @ slopes.T - seen))
+
+    def moments(self, values: Array, jackknife: bool = False) -> Array:
+        """Return the means and the sds of the rows of `values`, corrected as in `quantiles`."""
+        normal, weights, regression, trust = self._control
+        centre = values @ self.weights
+        slopes = (offsets := values - centre[:, None]) @ regression.T
+        imitation, own = slopes @ normal.T, _averaging(self.weights)
+        mean = own(offsets) - trust * _averaging(weights)(imitation)
+        excess = _averaging(weights)(imitation**2) - (slopes**2).sum(axis=1)
+        found = np.array(
+            [centre + mean, np.sqrt(np.abs(own(offsets**2) - trust * excess - mean**2))]
+        )
+        return found if jackknife else found[:, 0]
 
     def quantiles(self, values: Array, jackknife: bool = False) -> Array:
         """Return the quantiles at `SCORES` of each row of `values`, of shape (rows, scores).
 
-        A row's regression on v is exactly normal under the normal weights. What the points get
-        wrong of its quantiles they get wrong of the row's too, and that is taken off. With
-        `jackknife`, a first axis holds the result and then that without each replicate.
+        Each row is imitated by a function of v whose distribution is known: a normal, whose sd
+        is another normal. What the points get wrong of its quantiles they get wrong of the row's
+        too, and that is taken off. With `jackknife`, a first axis holds the result, and then that
+        without each replicate.
         """
-        normal, regression, trust = self._control
-        found = _weighted_quantiles(values, self.weights, jackknife)
+        normal, weights, regression, trust = self._control
+        parts = REPLICATES if jackknife else 0
+        found = weighted_quantiles(values, self.weights, parts)
         if trust:
-            slopes = (values - values[:, :1]) @ regression.T
-            seen = _weighted_quantiles(slopes @ normal.T, self._normal_weights, jackknife)
-            found += trust * (np.linalg.norm(slopes, axis=1)[:, None] * SCORES - seen)
+            offsets = values - values[:, :1]
+            sd, axis = _polar(offsets @ regression.T)
+            score = axis @ normal.T
+            offsets /= sd.clip(1e-300)
+            offsets -= score
+            offsets -= offsets @ weights[:, None]
+            growth = (offsets * score) @ regression.T
+            spread, across = _polar(growth - axis * (growth * axis).sum(axis=1, keepdims=True))
+            spread = (spread.clip(max=_MOST_SPREAD) / _SPREAD_STEP).round() * _SPREAD_STEP
+            if spread.any():
+                score *= 1 + spread * (across @ normal.T)
+            known = np.array([_known_quantiles(each) for each in spread[:, 0]]).reshape(
+                found[0].shape
+            )
+            found += trust * sd * (known - weighted_quantiles(score, weights, parts))
         return found if jackknife else found[0]
 
 
-def smoothed(quantiles: Array, width: float) -> Array:
-    """Return rising quantiles, each from a cubic fitted to those within about `width` scores."""
-    middle = quantiles[..., len(SCORES) // 2, None]
-    return np.sort(middle + (quantiles - middle) @ _smoother(width).T)
+class _Control(NamedTuple):
+    """Coordinates that `weights` make standard normal, what regresses on them, and their worth."""
+
+    normal: Array
+    weights: Array
+    regression: Array
+    trust: float
+
+
+def _log_sum(logs: Array) -> Array:
+    highest = logs.max(axis=0)
+    return highest + np.log(np.exp(logs - highest).sum(axis=0)) if len(logs) > 1 else highest
+
+
+def _averaging(weights: Array) -> Callable[[Array], Array]:
+    """Return what averages rows over all points, and then without each replicate."""
+    kept = np.vstack([np.ones(REPLICATES), 1 - np.eye(REPLICATES)])
+    shares = weights.reshape(-1, REPLICATES)
+
+    def average(values: Array) -> Array:
+        sums = np.einsum("mnr,nr->rm", values.reshape(len(values), *shares.shape), shares)
+        return kept @ sums / (kept @ shares.sum(axis=0))[:, None]
+
+    return average
+
+
+def _polar(rows: Array) -> tuple[Array, Array]:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return lengths, rows / lengths.clip(1e-300)
 
 
 @functools.cache
-def _smoother(width: float) -> Array:
-    offsets = (SCORES - SCORES[:, None]) / width
-    # Quantiles in the tails are the noisier.
-    roots = np.exp(-(offsets**2 + np.minimum(SCORES**2, 9)) / 4)
-    powers = offsets[..., None] ** np.arange(4)
-    return np.linalg.pinv(powers * roots[..., None])[:, 0] * roots
-
-
-def _weighted_quantiles(values: Array, weights: Array, jackknife: bool) -> Array:
-    """Return the quantiles of each row of `values`, of shape (1 or 1 + replicates, rows, scores).
-
-    Values are pooled in narrow bins, which widen outward. That is faster than sorting.
-    """
-    lower, middle, upper = np.sort(values[:, :64], axis=1)[:, [8, 32, 55]].T
-    parts = REPLICATES if jackknife else 1
-    part = np.arange(len(weights)) % parts * _BINS
-    found = np.empty((1 + REPLICATES * jackknife, len(values), len(SCORES)))
-    for row, (own, scale) in enumerate(zip(values, 2 * (upper - lower) + 1e-300)):
-        offsets = own - middle[row]
-        bins = ((offsets / (np.abs(offsets) + scale) + 1) * (_BINS / 2 - 0.01)).astype(int)
-        masses = np.bincount(bins + part, weights, parts * _BINS).reshape(parts, _BINS)
-        filled = np.flatnonzero((total := masses.sum(axis=0)) > 1e-100)
-        centres = np.bincount(bins, weights * offsets)[filled] / total[filled]
-        masses = total[filled] - np.vstack([0 * filled, masses[:, filled]])[: len(found)]
-        ends = masses.cumsum(axis=1)
-        for at, middles in enumerate((ends - masses / 2) / ends[:, -1:]):
-            found[at, row] = middle[row] + np.interp(_PROBABILITIES, middles, centres)
-    return found
+def _known_quantiles(spread: float) -> Array:
+    """Return those of s (1 + spread t), for independent standard normals."""
+    t, x = np.linspace(-7, 7, 57), np.sinh(np.linspace(0, 9, 300))
+    above = special.ndtr(-x[:, None] / np.abs(1 + spread * t).clip(1e-9)) @ special.softmax(
+        -t * t / 2
+    )
+    return np.sign(SCORES) * np.interp(np.abs(SCORES), -special.ndtri(above.clip(1e-300)), x)

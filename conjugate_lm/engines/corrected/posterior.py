@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,8 +12,9 @@ from conjugate_lm.base import Array, Seed, inputs
 from conjugate_lm.beliefs import Draws
 from conjugate_lm.distributions import Marginals, StudentT, single
 from conjugate_lm.distributions.tabulated import SCORES, Coordinate, Tabulated
-from conjugate_lm.engines.corrected.points import Points, smoothed
+from conjugate_lm.engines.corrected.points import Points
 from conjugate_lm.engines.corrected.predictors import BLOCK_VALUES, Drawn, Predictors, finer
+from conjugate_lm.engines.corrected.quantiles import smoothed
 from conjugate_lm.engines.corrected.refine import Refined
 from conjugate_lm.engines.corrected.summary import reported
 from conjugate_lm.engines.corrected.target import Target
@@ -72,11 +74,14 @@ class Cloud:
         """Return each row of `A` times the first of those."""
         joint = partial(self._draws_of, partial(_times, A))
         if np.array_equal(A, np.eye(self.target.p)):
-            return Tabulated(self.summary.rows[0].table, REAL, joint)
+            return replace(self.summary.rows[0], joint=joint)
         points = self.for_tables(len(A))
         dense, blocks = self.dense(points.placed.unknowns), 1 + len(A) * len(points) // BLOCK_VALUES
-        each = [self.table(points, _times(own, dense).T) for own in np.array_split(A, blocks)]
-        return Tabulated(np.vstack(each), REAL, joint)
+        tables, moments = [], []
+        for own in np.array_split(A, blocks):
+            tables.append(self.table(points, values := _times(own, dense).T))
+            moments.append(points.moments(values))
+        return Tabulated(np.vstack(tables), REAL, joint, np.hstack(moments), not self.target.d)
 
     def derived(self, function: Callable[[Array], Array], within: Coordinate) -> Tabulated:
         """Return the distributions of a function of the coefficients and the special effects."""

@@ -49,6 +49,9 @@ def robust_starts(target: Target, theta: Array) -> Iterator[tuple[Array, Array]]
     eta = target.in_basis(observed.rows, observed.y).dense[:, :p] @ coef[:, kept]
     for line, at in zip(eta.T, kept):
         moved, shape = theta.copy(), [each[at] for each in (*df, sigma)]
+        if family.hyperparameters:
+            # The other mode matters most where the tails are heaviest.
+            moved[0, -1 - is_free] -= 2.5
         if is_free:
             within = target.model.hyperparameters[-1].range
             moved[0, -1] = within.coordinate_within(np.array(sigma[at])).clip(-700, 700)

@@ -17,9 +17,11 @@ from conjugate_lm.distributions.tabulated import SCORES, Coordinate, Tabulated, 
 from conjugate_lm.engines.corrected import held_out
 from conjugate_lm.engines.corrected.density import point_at
 from conjugate_lm.engines.corrected.outcomes import Parameters, lines
+from conjugate_lm.engines.corrected.points import Points
 from conjugate_lm.engines.corrected.posterior import Cloud, CorrectedPosterior
 from conjugate_lm.engines.corrected.predictors import Drawn, Predictors
 from conjugate_lm.engines.corrected.refine import MOST_ERROR, refine
+from conjugate_lm.engines.corrected.summary import Summary, for_evidence, summarise
 from conjugate_lm.engines.corrected.target import Target
 from conjugate_lm.engines.prior_draws import draw_prior
 from conjugate_lm.engines.quadrature.survey import NoModeError
@@ -33,15 +35,17 @@ _WARN_ABOVE = 0.03
 
 
 class CorrectedSolution(Solution):
-    """A solution whose posterior is a set of weighted points."""
+    """A solution whose posterior is a set of weighted points. `judge` states their error."""
 
-    def __init__(self, design: Design, model: Model) -> None:
+    def __init__(
+        self, design: Design, model: Model, judge: Callable[[Target, Points], Summary] = summarise
+    ) -> None:
         self.design, self.model = design, model
         model.require_identified(design)
         self.target = target = Target(model, design)
         try:
             with np.errstate(all="ignore"), progress_bar(None, "Weighting points") as bar:
-                refined = refine(target, bar.update)
+                refined = refine(target, partial(judge, target), bar.update)
         except (NoModeError, np.linalg.LinAlgError):
             cause = "The posterior has no peak to integrate about, and may be improper."
             raise Unsolved(cause, design, model) from None
@@ -183,7 +187,7 @@ class CorrectedSolution(Solution):
         return HeldOut(elpd, pit, leverage, scores, math.inf, float(leverage.sum()))
 
     def for_rows(self, design: Design) -> "CorrectedSolution":
-        return CorrectedSolution(design, self.model)
+        return CorrectedSolution(design, self.model, for_evidence)
 
     def mode(self) -> Mode:
         target, here = self.target, self.cloud.approximation
@@ -207,5 +211,5 @@ class CorrectedSolution(Solution):
     def finite_moments(self) -> tuple[np.ndarray, float]:
         values = np.vstack([row.within.value(row.table) for row in self.cloud.summary.rows])
         offsets = values - values[:, len(SCORES) // 2, None]
-        counts = 2 - diverges(offsets**4).astype(int) - diverges(offsets**8)
+        counts = 2 - diverges(offsets, 4).astype(int) - diverges(offsets, 8)
         return np.append(counts, [2] * bool(self.model.prior.known_sd)).astype(int), math.inf

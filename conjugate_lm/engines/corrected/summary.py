@@ -1,6 +1,5 @@
 """The summary's rows under some points, and the largest error of their means, sds and intervals."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from conjugate_lm.base import Array
 from conjugate_lm.distributions.tabulated import Coordinate, Tabulated
-from conjugate_lm.engines.corrected.points import REPLICATES, Points, smoothed
+from conjugate_lm.engines.corrected.points import REPLICATES, Points
+from conjugate_lm.engines.corrected.quantiles import smoothed
 from conjugate_lm.engines.corrected.target import Target
 from conjugate_lm.model import Model
 from conjugate_lm.model.hyperparameters import REAL
@@ -31,37 +31,65 @@ def reported(model: Model, values: Array) -> Array:
     return model.reported(values) * np.where(model.is_ratio, model.sigma(values)[:, None], 1)
 
 
-def summarise(target: Target, points: Points, lost: float = 0.0) -> Summary:
-    """Tabulate the rows, with the smoothing that leaves the least error. `lost` is added to it."""
+def summarise(target: Target, points: Points) -> Summary:
+    """Tabulate the rows, with the smoothing that leaves the least error."""
     hyperparameters, placed = target.model.hyperparameters, points.placed
     values = reported(target.model, target.model.values(placed.theta)).T
     others = [each.range.coordinate_within(own) for each, own in zip(hyperparameters, values)]
-    coordinates = np.vstack([target.coefficients(target.rest(placed.unknowns)), *others])
-    raw = points.quantiles(coordinates, jackknife=True)
-    blocks: list[tuple[slice, Coordinate, float]] = [(slice(target.p), REAL, 0.0)]
-    for at, each in enumerate(hyperparameters, target.p):
-        blocks.append((slice(at, at + 1), each.range, each.least_sd))
+    coefficients = target.coefficients(target.rest(placed.unknowns))
+    raw = points.quantiles(np.vstack([coefficients, *others]), jackknife=True)
+    moments = points.moments(np.vstack([coefficients, values]), jackknife=True)
     tables = np.array([smoothed(raw, width) for width in _WIDTHS])
-    figures = np.concatenate([_figures(tables[:, :, b[0]], *b[1:]) for b in blocks], axis=2)
-    errors = [_error(own, finer) for own, finer in itertools.pairwise(figures)]
+    blocks = [_Block(slice(target.p), REAL, 0.0, not target.d)]
+    for at, each in enumerate(hyperparameters, target.p):
+        blocks.append(_Block(slice(at, at + 1), each.range, each.least_sd, False))
+    errors = np.max([each.errors(tables, moments) for each in blocks], axis=0)
     best = int(np.argmin(errors))
-    rows = [Tabulated(tables[best][0, at], within) for at, within, _ in blocks]
-    error = errors[best] + 10 * lost if points.effective > _LEAST_EFFECTIVE else math.inf
-    return Summary(points, rows, _WIDTHS[best], error)
+    rows = [each.tabulated(tables[best, 0], moments[:, 0]) for each in blocks]
+    error = errors[best] if points.effective > _LEAST_EFFECTIVE else math.inf
+    return Summary(points, rows, _WIDTHS[best], float(error))
 
 
-def _figures(tables: Array, within: Coordinate, least_sd: float) -> Array:
-    """Return the mean, sd, ends and unit of error, in place of each table."""
-    each = Tabulated(tables.reshape(-1, tables.shape[-1]), within)
-    mean, sd, (lower, upper) = each.mean(), each.std(), each.interval(0.95)
-    unit = np.hypot(np.where(np.isfinite(sd), sd, (upper - lower) / 4), least_sd)
-    return np.column_stack([mean, sd, lower, upper, unit]).reshape(*tables.shape[:-1], 5)
+def for_evidence(target: Target, points: Points) -> Summary:
+    """As `summarise`, but judged by the log marginal likelihood alone, to half the accuracy."""
+    masses = points.weights.reshape(-1, REPLICATES).sum(axis=0) * REPLICATES
+    error = 1.5 * masses.std(ddof=1) / math.sqrt(REPLICATES)
+    return summarise(target, points)._replace(error=float(error))
 
 
-def _error(figures: Array, finer: Array) -> float:
-    """Return three standard errors, or how far less smoothing moves a figure if that is more."""
-    whole, others, unit = figures[0, :, :-1], figures[1:, :, :-1], figures[0, :, -1:]
-    others = np.where(np.isfinite(others), others, 2 * whole)
-    standard = others.std(axis=0) * math.sqrt(REPLICATES - 1)
-    errors = np.maximum(3 * standard, np.abs(finer[0, :, :-1] - whole)) / unit
-    return float(np.nan_to_num(errors[np.isfinite(whole)], nan=np.inf).max())
+class _Block(NamedTuple):
+    """Some rows of the summary that share a range."""
+
+    at: slice
+    within: Coordinate
+    least_sd: float
+    is_light: bool
+
+    def tabulated(self, table: Array, moments: Array) -> Tabulated:
+        return Tabulated(table[self.at], self.within, None, moments[:, self.at], self.is_light)
+
+    def errors(self, tables: Array, moments: Array) -> Array:
+        """Return the largest error at each width but the last.
+
+        It is three standard errors, or how far less smoothing moves an end, if that is more.
+        """
+        stated = self.tabulated(tables[1, 0], moments[:, 0])
+        own = tables[:, :, self.at]
+        ends = Tabulated(own.reshape(-1, own.shape[-1]), self.within).interval(0.95)
+        ends = np.reshape(ends, (2, *own.shape[:-1])).swapaxes(0, 1)
+        unit = np.where(np.isfinite(sd := stated.std()), sd, np.ptp(ends[1, :, 0], axis=0) / 4)
+        unit = np.hypot(unit, self.least_sd)
+        is_finite = np.isfinite([stated.mean(), sd])
+        of_moments = np.where(is_finite, _three_errors(moments[:, :, self.at]), 0)
+        noise, whole = _three_errors(ends), ends[:, :, 0]
+        beyond_noise = [
+            (np.abs(whole[at:] - whole[at]) - noise[at:] / 2).max(axis=0)
+            for at in range(len(ends) - 1)
+        ]
+        of_ends = np.max([noise[:-1], np.abs(np.diff(whole, axis=0)), beyond_noise], axis=0)
+        return np.nan_to_num(np.maximum(of_ends, of_moments) / unit, nan=np.inf).max(axis=(1, 2))
+
+
+def _three_errors(figures: Array) -> Array:
+    """The jackknife. The last axis but one holds the whole, and then that without each replicate."""
+    return 3 * math.sqrt(REPLICATES - 1) * figures[..., 1:, :].std(axis=-2)

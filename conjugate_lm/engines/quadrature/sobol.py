@@ -44,11 +44,13 @@ class Mixture(NamedTuple):
 
     def log_densities(self, points: Array) -> Array:
         """Return each shape's share of the density, of shape (K, nodes)."""
-        each = []
+        each, stretch = [], np.broadcast_to(self.stretch, points.shape[1])
         for share, centre, root in zip(self.shares, self.centres, self.roots):
-            wide = (points - centre) @ np.linalg.inv(root).T / self.stretch
-            squares = (self.stretch * np.arcsinh(wide)) ** 2 + np.log1p(wide**2) + np.log(2 * np.pi)
-            each.append(np.log(share) - np.log(root.diagonal()).sum() - squares.sum(axis=1) / 2)
+            wide = np.abs(np.linalg.inv(root) / stretch[:, None] @ (points - centre).T)
+            slopes = np.sqrt(1 + wide**2)
+            squares = stretch**2 @ np.log(wide + slopes) ** 2 + len(root) * np.log(2 * np.pi)
+            volume = np.log(root.diagonal()).sum() + np.log(slopes.prod(axis=0))
+            each.append(np.log(share) - volume - squares / 2)
         return np.array(each)
 
 
