@@ -1,1 +1,1 @@
-"""The four checks behind `diagnose`, one to a file, and what they share."""
+"""The checks behind `diagnose`, and what they share."""

@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ import pandas as pd
 from scipy import special
 
 from conjugate_lm.base import Array, InputError
+from conjugate_lm.criticism.adequacy.advice import advice_for
+from conjugate_lm.criticism.adequacy.quantile_residuals import stand_in
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.specification import Specification
 from conjugate_lm.formula import Design
@@ -53,13 +56,21 @@ class Finding(NamedTuple):
 class CheckedFit:
     """A fit's residuals, with the predictors that it may still follow.
 
-    `scores` are the residuals over their sds, in the `usable` rows, and 0 in the others.
+    `scores` are the residuals over their sds, in the `usable` rows, and 0 in the others. With a
+    `family`, they are those of its normal `stand_in`, where a known σ is 1.
     """
 
     def __init__(self, fit: Fit) -> None:
         self.design, model = design_of(fit), solution_of(fit).model
-        self.known_sd = model.prior.known_sd
-        self.residuals = residuals = _residuals(fit)
+        self.family, self.is_discrete = model.family, model.is_discrete
+        self.known_sd, self.advice = model.prior.known_sd, advice_for(self.design, model.family)
+        self.stand_in = stand_in(solution_of(fit)) if model.family else None
+        if self.stand_in:
+            normal = self.stand_in.solution
+            self.known_sd = 1.0 if self.known_sd and not model.is_discrete else None
+            # Without the fit's prior, it may have left out other columns.
+            self.design = replace(normal.design, y=self.design.y, weights=self.design.weights)
+        self.residuals = residuals = normal.residuals() if self.stand_in else _residuals(fit)
         remainder = 1 - residuals.leverage
         self.usable = remainder > _LEAST_REMAINDER
         if min(residuals.df, int(self.usable.sum())) < _LEAST_DF:
@@ -76,8 +87,15 @@ class CheckedFit:
         if is_meta_analysis(self.design) and residuals.coefficients is not None:
             # A study's effect is estimated from its own residual, so the fit leaves it out.
             fitted = self.design.matrix @ residuals.coefficients
-        self.fitted = Axis("the fitted values", fitted)
+        scale = model.family.scale if model.family and model.is_discrete else "values"
+        self.fitted = Axis(f"the fitted {scale}", fitted)
         self.predictors = _predictors(self.design, model)
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether each row is one trial, whose probability settles its whole distribution."""
+        family = self.family
+        return bool(family and family.name == "binomial" and family.sizes(self.design).max() == 1)
 
     @property
     def squared_correlations(self) -> Array:
@@ -89,7 +107,7 @@ class CheckedFit:
     def transform(self) -> str | None:
         """A response that is less skewed to the right, if this is a column with no negatives."""
         factors, lowest = self.design.response.factors, self.design.y.min()
-        if len(factors) > 1 or not factors[0].plain or lowest < 0:
+        if self.is_discrete or len(factors) > 1 or not factors[0].plain or lowest < 0:
             return None
         return f"{'log' if lowest > 0 else 'sqrt'}({quoted(factors[0].plain)})"
 
@@ -134,7 +152,7 @@ def _residuals(fit: Fit) -> Residuals:
     solution = solution_of(fit)
     # A prior that pulls the line off the data is none of these faults, so it is left out if the
     # rows can do without it. Any σ gives the same residuals.
-    if not solution.model.hyperparameters and fit.n - len(fit.names) >= _LEAST_DF:
+    if solution.model.is_conjugate and fit.n - len(fit.names) >= _LEAST_DF:
         with contextlib.suppress(InputError):
             solution = Specification(ReferencePrior(), 1.0, Errors()).solve(solution.design)
     return solution.residuals()

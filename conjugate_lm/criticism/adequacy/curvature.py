@@ -97,4 +97,5 @@ def _of_the_line(checked: CheckedFit) -> str:
     is_new = len(largest) == 2 and all(len(term.factors) < 2 for term in terms)
     example = f", such as {':'.join(largest)}" if is_new else ""
     other = f"model {checked.transform}" if checked.transform else "transform the response"
-    return f"The terms' effects do not simply add up. Add an interaction{example}, or {other}."
+    other = "" if checked.is_discrete else f", or {other}"
+    return f"The terms' effects do not simply add up. Add an interaction{example}{other}."

@@ -30,13 +30,14 @@ def check(checked: CheckedFit, sequence: RowOrder, as_given: bool) -> Finding:
 
     text = f"Along {sequence.name}, neighbouring residuals have a correlation of {correlation:.2f}"
     text += f", where {mean:.2f} is expected. " if abs(mean) >= 0.05 else ". "
+    remedy = checked.advice.serial or sequence.remedy
     if checked.design.formula.time is not None:
         text += _AFTER_AR1
     elif as_given and correlation > mean:
-        either = f"Where runs of rows belong together, {_GROUP} {sequence.remedy}"
+        either = f"Where runs of rows belong together, {_GROUP} {remedy}"
         text += _for_runs(checked) or either
     else:
-        text += sequence.remedy
+        text += remedy
     return Finding(p_value, text)
 
 
@@ -49,10 +50,9 @@ def _for_runs(checked: CheckedFit) -> str | None:
         frame, groups = checked.design.frame, checked.design.formula.groups
         for name in filter(None, (g.by.factors[0].plain for g in groups if len(g.by.factors) == 1)):
             if ((np.diff(frame[name].factorize()[0]) != 0) == starts).all():
-                return (
-                    f"{text}: one for each {name}. Give each its own slope in its group term, or "
-                    f"fit with errors=clm.errors.ar1(time, by={literal(name)}), naming the time."
-                )
+                text += f": one for each {name}. Give each its own slope in its group term"
+                ar1 = f"errors=clm.errors.ar1(time, by={literal(name)}), naming the time"
+                return f"{text}." if checked.family else f"{text}, or fit with {ar1}."
         return (
             f"{text}, and the rows of a run resemble each other: {_GROUP} If they are one series "
             "in time, give diagnose its times as order=."

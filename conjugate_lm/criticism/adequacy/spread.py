@@ -25,15 +25,18 @@ _REACH = 2.0
 
 def check(checked: CheckedFit) -> Finding:
     """Try each predictor, the fitted values, the weights, and a known σ."""
+    if checked.is_binary:
+        return Finding(math.nan, "The spread of a yes-or-no outcome follows from its probability.")
     sizes, design = _Sizes(checked), checked.design
     by_predictor = [(sizes.p_value(axis, bend=True), axis) for axis in checked.predictors]
     by_predictor = [pair for pair in by_predictor if not math.isnan(pair[0])]
     findings, remedy = [], None
     if by_predictor:
         worst = min(by_predictor, key=lambda pair: pair[0])[1]
-        remedy = _remedy(checked, sizes, worst)
+        remedy = checked.advice.variation or _remedy(checked, sizes, worst)
         # Only the smallest p-value is reported, so all the findings can share its text.
-        text = f"The noise changes size with {worst.name}. {remedy}"
+        beyond = ", against what the family expects" * checked.is_discrete
+        text = f"The noise changes size with {worst.name}{beyond}. {checked.advice.instead}{remedy}"
         findings += [Finding(p_value, text, worst) for p_value, _ in by_predictor]
     if len(checked.predictors) > 1 or design.formula.groups:
         findings.append(_along_the_fit(checked, sizes, remedy))
@@ -129,9 +132,13 @@ def _along_the_fit(checked: CheckedFit, sizes: _Sizes, remedy: str | None) -> Fi
     inflation = 1 + 2 * float(fitted @ scores / len(scores)) ** 2
     grows = sizes.correlation(checked.fitted.values) > 0
     better = checked.transform if grows else None
-    text = f"The noise {'grows' if grows else 'shrinks'} with the fitted values. "
-    text += f"Model {better}." if better else "Transform the response."
-    text += f" Or: {remedy}" if remedy else ""
+    text = f"The noise {'grows' if grows else 'shrinks'} with {checked.fitted.name}"
+    if checked.is_discrete:
+        text += f", against what the family expects. {checked.advice.variation}"
+    else:
+        text += f". {checked.advice.instead}"
+        text += f"Model {better}." if better else "Transform the response."
+        text += f" Or: {remedy}" if remedy else ""
     return Finding(sizes.p_value(checked.fitted, False, inflation), text, checked.fitted)
 
 
