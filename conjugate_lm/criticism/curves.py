@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from conjugate_lm.base import Array, InputError
@@ -26,6 +27,21 @@ def distribution_steps(data_sets: Array) -> tuple[Array, Array]:
     n = data_sets.shape[1]
     ranks = np.linspace(0, n, min(n + 1, _MOST_STEPS)).round().astype(int)
     return np.sort(data_sets, axis=1).T[np.maximum(ranks - 1, 0)], ranks / n
+
+
+def frequencies(data_sets: Array, largest: int) -> np.ndarray:
+    """Return each data set's number of rows with each count, from 0 up to at most `largest`."""
+    width = int(min(data_sets.max(), largest)) + 1
+    capped = data_sets.clip(max=width).astype(int)
+    return np.array([np.bincount(each, minlength=width)[:width] for each in capped])
+
+
+def uniform_pit(pointwise: pd.DataFrame) -> Array:
+    """Return values that are uniform under a right model. A count's P(Y < y) alone is not."""
+    pit = pointwise["pit"].to_numpy()
+    if not pointwise.attrs.get("is_discrete"):
+        return pit
+    return pit + np.random.default_rng(0).random(len(pit)) * np.exp(pointwise["elpd"].to_numpy())
 
 
 def calibration_curve(pit: Array) -> Calibration:

@@ -34,6 +34,8 @@ class PredictiveCheck(Displayed):
         P(replicated >= observed). Near 0 or 1, the model does not reproduce the feature.
     name, stage : str
         What was measured, and whether under the "prior" or the "posterior".
+    ties : float
+        For a `glm`, P(replicated = observed). A p-value near 1 that is mostly ties shows no fault.
     """
 
     observed: float | Array
@@ -41,16 +43,18 @@ class PredictiveCheck(Displayed):
     p_value: float
     name: str
     stage: str
+    ties: float = 0.0
 
     def _blocks(self) -> list[Block]:
         low, high = map(format_number, np.quantile(self.replicated, [0.025, 0.975]))
         average = " on average" if np.ndim(self.observed) else ""
+        ties = f", of which {self.ties:.3f} is ties" if self.ties >= 0.0005 else ""
         return [
             f"{self.stage.capitalize()} predictive check of {self.name}, "
             f"{len(self.replicated):,} draws\n"
             f"observed {format_number(float(np.mean(self.observed)))}{average}; "
             f"95% of replicates between {low} and {high}\n"
-            f"P(replicated >= observed) = {self.p_value:.3f}",
+            f"P(replicated >= observed) = {self.p_value:.3f}{ties}",
             *[_ONLY_OUTLIERS] * (self.name == largest_residual.__name__),
         ]
 
@@ -72,9 +76,10 @@ def ppc(
         ``statistic(y) -> float``, with y of shape (n,).
     discrepancy : callable, optional
         ``discrepancy(y, mean, sigma) -> float``, where `mean` of shape (n,) and the number `sigma`
-        come from one draw. Row i has sd ``sigma / sqrt(weights[i])``. Give this or `statistic`.
+        come from one draw. Row i has sd ``sigma / sqrt(weights[i])``. For a `glm`, `mean` is the
+        expected count, and `sigma` holds each row's own sd. Give this or `statistic`.
         With neither, the largest absolute standardised residual is checked, which finds only
-        outliers: `diagnose` checks the rest.
+        outliers: `diagnose` checks the rest. For counts, their mean square is: the dispersion.
     stage : {"posterior", "prior"}
         Where the parameters come from. The prior must be proper.
     draws : int, default 4000
@@ -96,7 +101,9 @@ def ppc(
     if statistic is not None and discrepancy is not None:
         raise InputError("Both statistic and discrepancy were given. Give one for each call.")
     draws, rng = inputs.count("draws", draws), np.random.default_rng(rng)
-    measure: Any = statistic or discrepancy or largest_residual
+    is_discrete = solution.model.is_discrete
+    of_counts = is_discrete and (design.formula.family != "binomial" or design.y.max() > 1)
+    measure: Any = statistic or discrepancy or (dispersion if of_counts else largest_residual)
     name = getattr(measure, "__name__", "<lambda>").replace("<lambda>", "the statistic")
     if not callable(measure):
         raise InputError(f"{measure!r} is not a function. Give one, such as statistic=np.std.")
@@ -113,8 +120,8 @@ def ppc(
 
     def record(drawn: Replicates) -> None:
         # A user's discrepancy takes σ, and the default takes each row's own sd.
-        sds = np.broadcast_to(drawn.sd, drawn.y.shape)
-        spreads = np.sqrt(drawn.draws.sigma2).tolist() if discrepancy else sds
+        takes_sigma = discrepancy and not is_discrete
+        spreads = np.sqrt(drawn.draws.sigma2).tolist() if takes_sigma else _sds(drawn)
         for y, mean, spread in zip(drawn.y, read_only(drawn.mean), spreads):
             given = () if statistic else (mean, spread)
             replicated.append(value(y, *given))
@@ -126,7 +133,21 @@ def ppc(
         for first in range(0, draws, batch):
             record(solution.replicate(min(batch, draws - first), design, rng, stage))
     seen, made = observed[0] if statistic else np.array(observed), np.array(replicated)
-    return PredictiveCheck(seen, made, float(np.mean(made >= seen)), name, stage)
+    ties = float(np.mean(made == seen)) if is_discrete else 0.0
+    return PredictiveCheck(seen, made, float(np.mean(made >= seen)), name, stage, ties)
+
+
+def _sds(drawn: Replicates) -> Array:
+    """Return each row's positive sd in each draw. A Student-t may have none, so give its scale."""
+    sd = drawn.sd
+    if drawn.law:
+        sd = sd.clip(1e-100) if drawn.law.is_discrete else drawn.law.arguments[-1]
+    return np.broadcast_to(sd, drawn.y.shape)
+
+
+def dispersion(y: Array, mean: Array, sd: Array) -> float:
+    """Return the mean square of the standardised residuals, which should be near 1."""
+    return float(np.mean(((y - mean) / sd) ** 2))
 
 
 def largest_residual(y: Array, mean: Array, sd: Array) -> float:

@@ -8,6 +8,7 @@ from conjugate_lm.base.presentation import progress_bar
 from conjugate_lm.beliefs import SufficientStats, totals_of
 from conjugate_lm.criticism.adequacy.checked_fit import is_meta_analysis
 from conjugate_lm.fitting.fitted import Fitted
+from conjugate_lm.fitting.profiles import amounts
 from conjugate_lm.formula import Design
 from conjugate_lm.model import Solution, design_of, solution_of
 
@@ -21,6 +22,9 @@ def r2(fit: Fitted, prob: float = 0.95, rng: Seed = None) -> pd.Series:
     divisor n − 1. σ² stands for the rows' average noise variance. Both follow any weights.
     In a meta-analysis the studies' effects are unexplained: their variance joins the noise, also
     in the weights. So R² is the predictors' share, and 0 without any.
+
+    For a `glm`, the line and the noise are those of each row's share of its trials, or its rate per
+    unit of exposure, and those amounts are the weights.
 
     Parameters
     ----------
@@ -45,10 +49,20 @@ def r2(fit: Fitted, prob: float = 0.95, rng: Seed = None) -> pd.Series:
     tail, rng = inputs.tail_probability(prob), np.random.default_rng(rng)
     if fit.n < 2:
         raise InputError("r2 needs a line that varies over the rows, but there is one. Add rows.")
-    if design.formula.is_plain:
+    if solution.model.family and is_meta_analysis(design):
+        raise InputError(
+            "r2 cannot tell the line from the noise here, since each row has a group effect of its "
+            "own and errors that are not normal. Judge the predictors with clm.compare."
+        )
+    if design.formula.is_plain and not solution.model.family:
         line, noise = _of_coefficients(design, solution, rng)
     else:
         line, noise = _of_rows(design, solution, rng)
+    if not np.isfinite(noise).all():
+        raise InputError(
+            "r2 needs noise with a finite variance, and a Student-t has none on 2 df or fewer. "
+            "Give df above 2, or judge the predictors with clm.compare."
+        )
     share = line / (line + noise * (fit.n - 1) / fit.n)
     values = share.mean(), *np.quantile(share, [tail, 1 - tail])
     return pd.Series(values, ["mean", "lower", "upper"], name="r2")
@@ -65,7 +79,7 @@ def _of_coefficients(design: Design, solution: Solution, rng: np.random.Generato
 
 def _of_rows(design: Design, solution: Solution, rng: np.random.Generator) -> Array:
     batch, variances = max(1, _BATCH_VALUES // len(design.y)), []
-    has_studies = is_meta_analysis(design)
+    has_studies, units = is_meta_analysis(design), amounts(solution)
     with progress_bar(_DRAWS, "Drawing lines") as bar:
         for first in range(0, _DRAWS, batch):
             size = min(batch, _DRAWS - first)
@@ -74,7 +88,8 @@ def _of_rows(design: Design, solution: Solution, rng: np.random.Generator) -> Ar
                 weights = 1 / noise
             else:
                 drawn = solution.replicate(size, design, rng)
-                line, noise, weights = drawn.mean, drawn.sd**2, design.precisions
+                line, noise = drawn.mean / units, (drawn.sd / units) ** 2
+                weights = design.precisions * units
             shares = weights / weights.sum(axis=-1, keepdims=True)
             # Taking one row off first leaves a constant line exactly 0.
             line = line - line[:, :1]

@@ -4,7 +4,7 @@ from numpy.typing import ArrayLike
 
 from conjugate_lm.base import InputError, inputs
 from conjugate_lm.beliefs import Belief, state_of
-from conjugate_lm.display import explain_conjugate, explain_mixture
+from conjugate_lm.display import explain_conjugate, explain_family, explain_mixture
 from conjugate_lm.display.explain_conjugate import Case
 from conjugate_lm.display.typeset import Line, as_latex, as_plain
 from conjugate_lm.fitting.fit import Fit
@@ -51,6 +51,7 @@ def explain(
 
     A proper prior's steps end with the evidence. The reference prior's are those of least squares.
     With hyperparameters, it shows the update at their mode, and then the mixture over them.
+    For a `glm` or Student-t errors, it shows the normal approximation and then its correction.
 
     Parameters
     ----------
@@ -80,6 +81,8 @@ def explain(
     if not (X is None and y is None and weights is None):
         raise InputError("X, y and weights go with a prior belief. A Fit carries its own.")
     solution = solution_of(fit)
+    if solution.model.family:
+        return Derivation(explain_family.steps(solution))
     if solution.model.hyperparameters:
         return Derivation(explain_mixture.steps(solution))
     case = Case(*solution.beliefs("explain"), fit.X, fit.y, fit.weights, fit.formula, fit.names)

@@ -18,20 +18,21 @@ def steps(solution: Solution) -> list[str | Line]:
     model, mode = solution.model, solution.mode()
     return [
         *_model(solution.design, model),
-        *_hyperparameters(model),
+        *hyperparameter_priors(model),
         *_prior(model.prior, solution.design.predictors.names),
         *_update_at_mode(model, mode),
         *_mixture(solution, mode),
     ]
 
 
-def _text(text: str, value: Any = None) -> Line:
+def text_line(text: str, value: Any = None) -> Line:
+    """Return a line that reads the same in both notations."""
     return Line(text, as_latex(text), value)
 
 
 def _model(design: Design, model: Model) -> Steps:
     yield "The model, which is a conjugate one once theta is fixed"
-    yield _text(design.formula.text)
+    yield text_line(design.formula.text)
     yield Line("y ~ N(X b, sigma^2 Omega(theta))", r"y \sim N(Xb,\ \sigma^2 \Omega(\theta))")
     yield Line("b", "b", f"({listing(design.predictors.names, most=6)})")
     yield Line("n", "n", len(design.y))
@@ -41,24 +42,27 @@ def _model(design: Design, model: Model) -> Steps:
     independent, correlated = ("D^2", "D C D") if factors else ("I", "C")
     noise = correlated if correlation.hyperparameters else independent
     blocks = [f"Z_{j} G_{j} Z_{j}'" for j in range(1, len(model.terms) + 1)]
-    yield _text(f"Omega = {' + '.join([noise, *blocks])}")
+    yield text_line(f"Omega = {' + '.join([noise, *blocks])}")
     if factors:
-        yield _text(f"D = diag({' '.join(factors)}), each row's noise sd over sigma")
-    yield from (_text(part.description) for part in (variance, correlation) if part.description)
+        yield text_line(f"D = diag({' '.join(factors)}), each row's noise sd over sigma")
+    yield from (text_line(part.description) for part in (variance, correlation) if part.description)
     for j, term in enumerate(model.terms, 1):
         held = term.description or term.name
-        yield _text(f"Z_{j} holds {held}; their effects have covariance sigma^2 G_{j}")
+        yield text_line(f"Z_{j} holds {held}; their effects have covariance sigma^2 G_{j}")
 
 
-def _labels(model: Model) -> list[str]:
-    return [(h.subject or h.name) + " / sigma" * h.is_ratio for h in model.hyperparameters]
+def labels_of(model: Model) -> list[str]:
+    """Name what each hyperparameter's prior is about."""
+    ratio = "" if model.is_discrete else " / sigma"
+    return [(h.subject or h.name) + ratio * h.is_ratio for h in model.hyperparameters]
 
 
-def _hyperparameters(model: Model) -> Steps:
+def hyperparameter_priors(model: Model) -> Steps:
+    """Yield the step that states them."""
     yield "The hyperparameters theta, and their priors"
     tilted = "LKJ(1) for the whole matrix, times the densities stated for its entries"
-    for label, prior in zip(_labels(model), model.reported_priors()):
-        yield _text(f"{label} ~ {tilted if prior is None else described(prior)}")
+    for label, prior in zip(labels_of(model), model.reported_priors()):
+        yield text_line(f"{label} ~ {tilted if prior is None else described(prior)}")
 
 
 def _prior(prior: BoundPrior, names: list[str]) -> Steps:
@@ -67,15 +71,17 @@ def _prior(prior: BoundPrior, names: list[str]) -> Steps:
     yield NORMAL_PRIOR
     yield Line("mu_0", r"\mu_0", prior.gaussian.mean)
     if prior.slopes:
-        yield _text("P_0 = diag(0, R'R (sigma / sd(slopes))^2), where R standardises the slopes")
-        yield _text("R", np.linalg.inv(prior.slopes.basis))
+        yield text_line(
+            "P_0 = diag(0, R'R (sigma / sd(slopes))^2), where R standardises the slopes"
+        )
+        yield text_line("R", np.linalg.inv(prior.slopes.basis))
     elif prior.g:
-        yield _text("P_0 = diag(0, inv(g S)), S being the slopes' block of inv(X'inv(Omega) X)")
-        yield _text("g", prior.g)
+        yield text_line("P_0 = diag(0, inv(g S)), S being the slopes' block of inv(X'inv(Omega) X)")
+        yield text_line("g", prior.g)
     elif prior.distributions and len(prior.root):
         yield Line("P_0 / sigma^2", r"P_0 / \sigma^2", prior.root.T @ prior.root)
         for name in [name for name in names if name in prior.distributions][:6]:
-            yield _text(f"{name} ~ {described(prior.distributions[name])}")
+            yield text_line(f"{name} ~ {described(prior.distributions[name])}")
     else:
         yield Line("P_0", "P_0", prior.root.T @ prior.root)
     if noise.known_sd:
@@ -91,8 +97,8 @@ def _prior(prior: BoundPrior, names: list[str]) -> Steps:
 
 def _update_at_mode(model: Model, mode: Mode) -> Steps:
     yield "The conjugate update at the mode of theta, with sds on the log scale"
-    for label, value in zip(_labels(model), mode.values):
-        yield _text(label, value)
+    for label, value in zip(labels_of(model), mode.values):
+        yield text_line(label, value)
     yield Line(
         "V_n = inv(P_0 + X'inv(Omega) X)", r"V_n = (P_0 + X^\top \Omega^{-1} X)^{-1}", mode.V
     )
@@ -110,7 +116,7 @@ def _update_at_mode(model: Model, mode: Mode) -> Steps:
             r"Q = r^\top \Omega^{-1} r + (\mu_n - \mu_0)^\top P_0 (\mu_n - \mu_0)",
             mode.squares,
         )
-        yield _text("df = 2a + n - flat directions", mode.df)
+        yield text_line("df = 2a + n - flat directions", mode.df)
         yield Line("s = sqrt((2c + Q) / df)", r"s = \sqrt{(2c + Q) / \text{df}}", mode.scale)
     yield scales(mode.scale, mode.V)
 
@@ -119,7 +125,7 @@ def _mixture(solution: Solution, mode: Mode) -> Steps:
     weights, coefficients = mode.weights, solution.linear(np.eye(len(mode.mean)))
     family = "normals" if math.isinf(mode.df) else "Student-t's"
     yield f"The same update at each node of a quadrature gives a mixture of {family}"
-    yield _text("nodes", len(weights))
+    yield text_line("nodes", len(weights))
     yield Line(
         "w_k is in proportion to p(y | theta_k) p(theta_k) volume_k",
         r"w_k \propto p(y \mid \theta_k)\, p(\theta_k)\, \text{volume}_k",
@@ -130,11 +136,11 @@ def _mixture(solution: Solution, mode: Mode) -> Steps:
         r"\text{mean} = \textstyle\sum_k w_k \mu_n(\theta_k)",
         coefficients.mean(),
     )
-    yield _text(
+    yield text_line(
         "sd = sqrt(variance within nodes + variance between them)",
         coefficients.std(),
     )
-    yield _text(
+    yield text_line(
         "estimated error of any mean, sd or interval's end, in sds",
         f"{solution.integration_error:.1e}",
     )

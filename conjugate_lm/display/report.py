@@ -16,9 +16,10 @@ from conjugate_lm.base.presentation import as_html
 from conjugate_lm.checks.cross_check import CrossCheck
 from conjugate_lm.criticism.diagnostics import diagnose
 from conjugate_lm.criticism.leave_one_out import loo
-from conjugate_lm.criticism.predictive_check import ppc
+from conjugate_lm.criticism.predictive_check import dispersion, ppc
 from conjugate_lm.display import plot
 from conjugate_lm.display.explain import explain
+from conjugate_lm.display.ratios import ratios
 from conjugate_lm.effects.estimates import Estimates, blocks
 from conjugate_lm.fitting.fit import Fit, heading
 from conjugate_lm.fitting.profiles import horizontal
@@ -75,8 +76,10 @@ def _sections(
     yield from _assumptions(fit)
     yield "<h2>Summary</h2>"
     key = "p_positive is the probability of being above zero."
-    key += "" if design_of(fit).from_se else " The last row is the sd of the noise."
-    yield as_html([heading(fit, prob), fit.summary(prob), key])
+    model = solution_of(fit).model
+    noise = "scale" if model.family else "sd"
+    key += f" The last row is the {noise} of the noise." * model.has_sigma
+    yield as_html([heading(fit, prob), fit.summary(prob), key, *ratios(fit, prob)])
     yield _image(plot.posterior(fit, prob=prob), "The posterior of each parameter")
     if estimates:
         yield "<h2>Means</h2>"
@@ -84,7 +87,7 @@ def _sections(
         yield as_html(blocks(each, prob))
         if len(each.summary()) <= _MOST_ESTIMATES:
             yield _image(plot.estimates(each, prob=prob), each.title)
-    for name in [term.name for term in solution_of(fit).model.grouped]:
+    for name in [term.name for term in model.grouped]:
         yield f"<h2>Effects by {html.escape(name)}</h2>"
         yield as_html(["The less a level's own rows say, the more it is pulled towards zero."])
         yield _image(
@@ -101,16 +104,21 @@ def _sections(
             f"Predictions of {of}. {centre}_lower and {centre}_upper bound the line; lower and "
             "upper bound a new observation."
         )
+        if model.is_discrete:
+            key = f"{predictions.attrs['note']} {key.removeprefix(f'Predictions of {of}. ')}"
         yield as_html([key, predictions])
 
     yield "<h2>Does the model fit?</h2>"
-    yield as_html(["The observed curve should look like one of the simulated ones."])
+    seen = "counts should look like" if model.is_discrete else "curve should look like one of"
+    yield as_html([f"The observed {seen} the simulated ones."])
     yield _image(plot.ppc(fit, rng=seed), "The data among simulated data sets")
-    outlier = ppc(fit, draws=1000, rng=seed).p_value
-    yield as_html(
-        [f"A residual as large as the largest here arises in {outlier:.1%} of simulations."]
-    )
+    feature = ppc(fit, draws=1000, rng=seed)
+    large = "A residual as large as the largest here"
+    if feature.name == dispersion.__name__:
+        large = "A dispersion as large as that of these counts"
+    yield as_html([f"{large} arises in {feature.p_value:.1%} of simulations."])
     held_out = loo(fit)
+    held_out.pointwise.attrs["is_discrete"] = model.is_discrete
     yield held_out._repr_html_()
     if held_out.pointwise["pit"].notna().any():
         yield as_html(["If the intervals are honest, this curve stays mostly within the band."])
@@ -162,7 +170,7 @@ def _assumptions(fit: Fit) -> Iterator[str]:
         yield as_html([f"They were not checked. {error.for_command}"])
     else:
         yield result._repr_html_()
-        yield _image(plot.diagnostics(fit), "The residuals, as each of the four checks sees them")
+        yield _image(plot.diagnostics(fit), "The residuals, as each of the checks sees them")
 
 
 def _image(axes: Any, description: str) -> str:

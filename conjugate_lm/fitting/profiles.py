@@ -1,6 +1,7 @@
 """Predictions along one variable, with the others held or averaged over on the reference grid."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from conjugate_lm.base import Array, InputError, listing
 from conjugate_lm.base.inputs import choice
+from conjugate_lm.distributions import Marginals
 from conjugate_lm.fitting import tables
 from conjugate_lm.formula import Design, Rows, label
 from conjugate_lm.formula.grid import MAX_CELLS, Grid, stated_values, typical_values
@@ -15,7 +17,7 @@ from conjugate_lm.formula.parsed import columns_read, factors_of
 from conjugate_lm.model import Solution
 
 MOST_CURVES = 60
-_POINTS = 150
+_POINTS, _MOST_BINS = 150, 12
 
 
 class Curve(NamedTuple):
@@ -25,10 +27,19 @@ class Curve(NamedTuple):
     rows: np.ndarray
 
 
+class Dots(NamedTuple):
+    """The data to draw with a curve: positions on the axis, heights, and any weights."""
+
+    x: Array
+    y: Array
+    weights: Array | None
+
+
 class Profile:
     """Curves along `x`, one for each value of `by`. A grouping that is not set means a new group.
 
     `at` holds one value of a variable. For `by` it chooses the curves, and for `x` the range.
+    A `glm` is drawn per trial or per unit of exposure, and new observations have the median amount.
     """
 
     def __init__(
@@ -62,6 +73,10 @@ class Profile:
         self._held = {name: value for name, value in held.items() if name not in (x, by)}
         self.positions = self._positions(self.design.column(x))
         self.curves = self._curves()
+        self.family = solution.model.family if solution.model.is_discrete else None
+        self.amounts = amounts(solution)
+        self.amount = float(np.quantile(self.amounts, 0.5, method="lower"))
+        self.is_binary = self._formula.family == "binomial" and self.amounts.max() == 1
 
     @property
     def sentence(self) -> str:
@@ -77,7 +92,8 @@ class Profile:
         """Whether the curves set anything in the line that differs between their rows."""
         read = {*self._formula.line_columns, *self._formula.effect_columns}
         read |= set(self._formula.grouping_columns) & set(self._held)
-        return bool(read - {self.x, self.by}) or self._is_between_values()
+        has_offset = self._formula.family == "binomial" and "offset" in self._formula.given
+        return bool(read - {self.x, self.by}) or self._is_between_values() or has_offset
 
     @property
     def new_groupings(self) -> list[str]:
@@ -93,7 +109,57 @@ class Profile:
         along = self._along(curve, self._points)
         at = self._positions(along)
         new = self._rows(curve, along, self._typical_weights(curve, at))
-        return at, tables.intervals(*solution.line_and_predictive(new), prob, median)
+        if not self.family:
+            return at, tables.intervals(*solution.line_and_predictive(new), prob, median)
+        if self.is_binary:
+            # A band for one new yes or no would fill the axis, so the line's stands for it.
+            line = solution.line(new)
+            return at, tables.intervals(line, line, prob, median)
+        key = "trials=" if self._formula.family == "binomial" else "exposure="
+        sized = replace(new, inputs=new.inputs | {key: np.full((len(at), 1), self.amount)})
+        ends = tables.intervals(solution.line(new), solution.predictive(sized), prob, median)
+        ends[3:] /= self.amount
+        return at, ends
+
+    def dots(self, adjust: bool) -> list[Dots]:
+        """Return the data of each curve, perhaps moved as in `adjusted`."""
+        if self.family:
+            own = (
+                self._solution.line(self.design).ppf(0.5) if adjust and self.moves_points else None
+            )
+            return [self._shares(curve, own) for curve in self.curves]
+        y, weights = self.adjusted() if adjust else self.design.y, self.design.weights
+        return [
+            Dots(self.positions[rows], y[rows], None if weights is None else weights[rows])
+            for _, rows in self.curves
+        ]
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _shares(self, curve: Curve, own: Array | None) -> Dots:
+        """Return shares or rates. Given each row's `own` line, move them on the link's scale."""
+        assert self.family
+        x, amount, link = self.positions[curve.rows], self.amounts[curve.rows], self.family.link
+        bins = self._bins(x) if self.is_binary else np.arange(len(x))
+        totals = np.bincount(bins, amount)
+
+        def pooled(values: Array) -> Array:
+            return np.bincount(bins, values * amount) / totals
+
+        y = pooled(self.design.y[curve.rows] / amount)
+        if own is not None and len(x):
+            # The line of a count includes its exposure, and that of a share does not.
+            own = own[curve.rows] / (1 if self._formula.family == "binomial" else amount)
+            moved = np.concatenate([line.ppf(0.5) for _, line in self._on_curve(curve)])
+            shift = link.coordinate(pooled(moved)) - link.coordinate(pooled(own))
+            y = link.value(link.coordinate(y.clip(max=link.upper)) + np.nan_to_num(shift))
+        return Dots(pooled(x), y, totals if self.is_binary or np.ptp(self.amounts) else None)
+
+    def _bins(self, x: Array) -> np.ndarray:
+        """Number runs of neighbouring rows, since one yes or no says little to the eye."""
+        count = int(np.clip(len(x) ** 0.5 / 1.5, 2, _MOST_BINS))
+        if not self.is_discrete and len(np.unique(x)) > count:
+            x = np.searchsorted(np.quantile(x, np.arange(1, count) / count), x)
+        return np.unique(x, return_inverse=True)[1]
 
     def adjusted(self) -> Array:
         """Return y as the fit says it would be on its curve. Each row stays in its own groups."""
@@ -102,12 +168,17 @@ class Profile:
             return y
         y -= self._solution.line(design).mean()
         for curve in self.curves:
-            for first in range(0, len(curve.rows), MAX_CELLS):
-                rows = curve.rows[first : first + MAX_CELLS]
-                groups = {name: design.frame[name].array[rows] for name in self._new_groups()}
-                new = self._rows(curve, self.design.column(self.x).iloc[rows], None, groups)
-                y[rows] += self._solution.line(new).mean()
+            for rows, line in self._on_curve(curve):
+                y[rows] += line.mean()
         return y
+
+    def _on_curve(self, curve: Curve) -> Iterator[tuple[np.ndarray, Marginals]]:
+        """Yield a curve's rows in blocks, with the line that they would have on it."""
+        for first in range(0, len(curve.rows), MAX_CELLS):
+            rows = curve.rows[first : first + MAX_CELLS]
+            groups = {name: self.design.frame[name].array[rows] for name in self._new_groups()}
+            new = self._rows(curve, self.design.column(self.x).iloc[rows], None, groups)
+            yield rows, self._solution.line(new)
 
     def weights_by_position(self) -> pd.Series | None:
         """Return the weight at each position on the axis, if x alone sets it smoothly."""
@@ -148,11 +219,12 @@ class Profile:
     @property
     def _points(self) -> int:
         """A mixture's quantiles cost a sum over its nodes, so it gets only what the eye needs."""
-        if not self._solution.model.hyperparameters:
+        if self._solution.model.is_conjugate:
             return _POINTS
         curved = [factor for factor in self._formula.factors if not factor.plain]
         curved += factors_of(special.argument for special in self._formula.specials)
         most = 100 if any(self.x in factor.columns for factor in curved) else 25
+        most = max(most, 60) if self.family else most
         return most if len(self.curves) <= 3 else most // 3
 
     def _along(self, curve: Curve, points: int) -> Any:
@@ -194,6 +266,14 @@ class Profile:
         if each is None:
             return np.full(len(at), np.median(weights[curve.rows] if len(curve.rows) else weights))
         return np.interp(at, each.index, each**-0.5) ** -2
+
+
+def amounts(solution: Solution) -> Array:
+    """Return each row's trials or exposure, which turn a count into a share or a rate. Else 1."""
+    design, family = solution.design, solution.model.family
+    if not (family and family.is_discrete):
+        return np.ones(len(design.y))
+    return family.sizes(design) if family.name == "binomial" else np.exp(family.offsets(design))
 
 
 def horizontal(design: Design, x: str | None) -> str:

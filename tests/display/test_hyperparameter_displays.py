@@ -171,7 +171,7 @@ def test_thousands_of_levels_are_ranked(rng):
 def test_what_does_not_apply_says_why(schools, line):
     with pytest.raises(ValueError, match="no groups"):
         clm.plot.group_effects(line)
-    with pytest.raises(ValueError, match="mixture"):
+    with pytest.raises(ValueError, match="one conjugate belief"):
         clm.plot.updating(schools)
     proper = clm.lm("y ~ 1 + (1 | school)", SCHOOLS, {"Intercept": stats.norm(0, 9)}, se="se")
     with pytest.raises(ValueError, match=r"plot\.ppc"):

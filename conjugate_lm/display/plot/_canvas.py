@@ -14,7 +14,7 @@ from conjugate_lm.base import InputError, inputs
 from conjugate_lm.base.presentation import printable
 from conjugate_lm.fitting.fitted import Fitted
 from conjugate_lm.formula import transformed_name
-from conjugate_lm.model import design_of
+from conjugate_lm.model import design_of, solution_of
 
 # Okabe and Ito's palette, which stays distinct under every common colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -95,9 +95,10 @@ def legend(axes: np.ndarray, **alone: Any) -> None:
 
 
 def name_scale(axes: np.ndarray, fit: Fitted) -> None:
-    """Say, over the last panel, that effects are those on a transformed response."""
-    if name := transformed_name(design_of(fit)):
-        axes[-1].set_title(label(f"on the scale of {name}", 36), fontsize="small", loc="right")
+    """Say, over the last panel, that effects are those on a link's scale, or a transform's."""
+    model, name = solution_of(fit).model, transformed_name(design_of(fit))
+    if name := f"the {model.family.scale}" if model.family and model.is_discrete else name:
+        axes[-1].set_title(label(f"on the scale of {name}", 40), fontsize="small", loc="right")
 
 
 def chosen(names: str | Sequence[str] | None, known: list[str]) -> list[str]:

@@ -4,10 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
-from conjugate_lm.base import InputError, Seed
+from conjugate_lm.base import Array, InputError, Seed
 from conjugate_lm.checks.cross_check import CrossCheck
-from conjugate_lm.criticism.curves import calibration_curve, distribution_steps
+from conjugate_lm.criticism.curves import (
+    calibration_curve,
+    distribution_steps,
+    frequencies,
+    uniform_pit,
+)
 from conjugate_lm.criticism.leave_one_out import LeaveOneOut, loo
 from conjugate_lm.criticism.predictive_check import PredictiveCheck, largest_residual
 from conjugate_lm.display.plot import _canvas as canvas
@@ -15,6 +21,8 @@ from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.fitted import Fitted, replicate
 from conjugate_lm.model import design_of, solution_of
+
+_LARGEST_BAR = 30
 
 
 def ppc(
@@ -26,6 +34,8 @@ def ppc(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the result of `clm.ppc`, or a fit's data among data sets simulated from it.
+
+    Counts of up to 30 are drawn by the number of rows that have each.
 
     Parameters
     ----------
@@ -40,16 +50,38 @@ def ppc(
     """
     if isinstance(subject, PredictiveCheck):
         return _draw_check(subject, canvas.panel(ax))
-    design = design_of(subject)
+    design, model = design_of(subject), solution_of(subject).model
     drawn = replicate(solution_of(subject), draws, design, rng, stage)
-    ax, (curves, shares) = canvas.panel(ax), distribution_steps(np.vstack([design.y, drawn.y]))
-    simulated = ax.step(curves[:, 1:], shares, where="post", color=canvas.BLUE, alpha=0.25, lw=0.8)
-    simulated[0].set_label("simulated")
-    ax.step(curves[:, 0], shares, where="post", color="black", lw=1.8, label="observed")
-    ax.set(xlabel=canvas.label(design.response.names[0]), ylabel="share of rows at or below")
+    ax, data_sets = canvas.panel(ax), np.vstack([design.y, drawn.y])
+    if model.is_discrete and design.y.max() <= _LARGEST_BAR:
+        _draw_frequencies(ax, data_sets)
+    else:
+        _draw_steps(ax, data_sets, has_long_tails=bool(model.family) and stage == "posterior")
+    ax.set_xlabel(canvas.label(design.response.names[0]))
     ax.set_title(f"{stage.capitalize()} predictive data sets", fontsize="medium")
     ax.legend(frameon=False)
     return ax
+
+
+def _draw_frequencies(ax: Axes, data_sets: Array) -> None:
+    rows = frequencies(data_sets, _LARGEST_BAR + 10)
+    counts, across = np.arange(rows.shape[1]), np.linspace(-0.3, 0.3, len(rows) - 1)[:, None]
+    ax.bar(counts, rows[0], 0.8, color="#dddddd", edgecolor="black", label="observed")
+    x, y = (counts + across).ravel(), rows[1:].ravel()
+    ax.plot(x, y, ".", color=canvas.BLUE, alpha=0.5, ms=3, label="simulated")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set_ylabel("rows")
+
+
+def _draw_steps(ax: Axes, data_sets: Array, has_long_tails: bool) -> None:
+    curves, shares = distribution_steps(data_sets)
+    simulated = ax.step(curves[:, 1:], shares, where="post", color=canvas.BLUE, alpha=0.25, lw=0.8)
+    simulated[0].set_label("simulated")
+    ax.step(curves[:, 0], shares, where="post", color="black", lw=1.8, label="observed")
+    ax.set_ylabel("share of rows at or below")
+    if has_long_tails and (reach := np.ptp(data_sets[0]) / 2):
+        # One far draw would squeeze the data into a line.
+        ax.set_xlim(*np.clip(ax.get_xlim(), curves[0, 0] - reach, curves[-1, 0] + reach))
 
 
 def _draw_check(check: PredictiveCheck, ax: Axes) -> Axes:
@@ -75,6 +107,8 @@ def _draw_check(check: PredictiveCheck, ax: Axes) -> Axes:
 def calibration(subject: Fit | LeaveOneOut, *, ax: Axes | None = None) -> Axes:
     """Draw how far the leave-one-out PIT values are from uniform.
 
+    A count's is placed at random within its own probability, with a fixed seed.
+
     Parameters
     ----------
     subject : Fit or the result of `clm.loo`
@@ -85,13 +119,16 @@ def calibration(subject: Fit | LeaveOneOut, *, ax: Axes | None = None) -> Axes:
     Axes
     """
     result = subject if isinstance(subject, LeaveOneOut) else loo(subject)
-    level, excess, reach = calibration_curve(result.pointwise["pit"].to_numpy())
+    if isinstance(subject, Fit):
+        result.pointwise.attrs["is_discrete"] = solution_of(subject).model.is_discrete
+    level, excess, reach = calibration_curve(uniform_pit(result.pointwise))
     ax = canvas.panel(ax)
     band = "95% range at each point, if calibrated"
     ax.fill_between(level, -reach, reach, color=canvas.GREY, alpha=0.2, lw=0, label=band)
     ax.plot(level, excess, color=canvas.BLUE, label="this fit")
     ax.axhline(0, color=canvas.GREY, lw=0.8)
-    ax.set(xlabel="leave-one-out PIT", ylabel="share of rows below, minus expected")
+    kind = "randomised " * bool(result.pointwise.attrs.get("is_discrete"))
+    ax.set(xlabel=f"{kind}leave-one-out PIT", ylabel="share of rows below, minus expected")
     ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
 

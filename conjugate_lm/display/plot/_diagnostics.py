@@ -1,4 +1,4 @@
-"""The four pictures that go with `diagnose`."""
+"""The pictures that go with `diagnose`."""
 
 import math
 from typing import Any
@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
 from scipy import special, stats
 
 from conjugate_lm.base import Array
 from conjugate_lm.criticism.adequacy.checked_fit import Axis
+from conjugate_lm.criticism.adequacy.quantile_residuals import StandIn
 from conjugate_lm.criticism.diagnostics import examine
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting.fit import Fit
@@ -22,7 +24,7 @@ _SCORE = "standardised residual"
 
 
 def diagnostics(fit: Fit, order: Any = None) -> np.ndarray:
-    """Draw the residuals in the four ways that `clm.diagnose` checks them.
+    """Draw the residuals in each way that `clm.diagnose` checks them.
 
     A flagged curvature or spread is drawn along whatever shows it best. Above 2,000 rows, shading
     by the log of the count stands for the points.
@@ -35,12 +37,14 @@ def diagnostics(fit: Fit, order: Any = None) -> np.ndarray:
 
     Returns
     -------
-    array of Axes of shape (4,)
-        Curvature, spread, tails and serial.
+    array of Axes of shape (4,), or (6,) for counts
+        One for each row of the table of `clm.diagnose`, in its order.
     """
     result, checked, sequence, findings = examine(fit, order)
     usable, scores, flagged = checked.usable, checked.scores, result.table["flagged"]
-    axes = plt.subplots(2, 2, figsize=(8.5, 6.8), layout="constrained")[1].ravel()
+    rows = len(findings) // 2
+    axes = plt.subplots(rows, 2, figsize=(8.5, 3.4 * rows), layout="constrained")[1].ravel()
+    of, score = dict(zip(findings, axes)), "quantile residual" if checked.family else _SCORE
 
     def along(check: str) -> Axis:
         axis = (findings[check].axis if flagged[check] else None) or checked.fitted
@@ -48,13 +52,20 @@ def diagnostics(fit: Fit, order: Any = None) -> np.ndarray:
             axis = Axis("log weight", np.log(weights))
         return axis._replace(values=axis.values[usable])
 
-    _scatter(axes[0], along("curvature"), scores[usable], _SCORE, expected=0)
+    _scatter(of["curvature"], along("curvature"), scores[usable], score, expected=0)
     sizes = np.abs(scores[usable])
-    _scatter(axes[1], along("spread"), sizes, f"size of {_SCORE}", expected=sizes.mean())
-    _quantiles(axes[2], scores[usable], checked.design.frame.index[usable], flagged["tails"])
+    _scatter(of["spread"], along("spread"), sizes, f"size of {score}", expected=sizes.mean())
+    # A family fixes the size of its residuals, so there they keep it.
+    sized = checked.stand_in.noise if checked.stand_in and checked.is_discrete else scores
+    # Among counts, the largest residual is partly chance, so only the note names rows.
+    name_farthest = flagged["tails"] and not checked.is_discrete
+    _quantiles(of["tails"], sized[usable], checked.design.frame.index[usable], name_farthest)
+    of["tails"].set_ylabel(score)
+    if checked.stand_in and "zeros" in of:
+        _counts(of["dispersion"], of["zeros"], checked.stand_in, checked.design.y)
     pairs = usable[sequence.earlier] & usable[sequence.later]
     before = Axis(f"the one before, along {sequence.name}", scores[sequence.earlier[pairs]])
-    _scatter(axes[3], before, scores[sequence.later[pairs]], _SCORE, expected=0)
+    _scatter(of["serial"], before, scores[sequence.later[pairs]], score, expected=0)
 
     for ax, (name, finding) in zip(axes, findings.items()):
         chance = "p < 0.001" if finding.p_value < 0.001 else f"p = {finding.p_value:.3f}"
@@ -64,6 +75,23 @@ def diagnostics(fit: Fit, order: Any = None) -> np.ndarray:
         ax.spines[["top", "right"]].set_visible(False)
     canvas.legend(axes)
     return axes
+
+
+def _counts(dispersion: Axes, zeros: Axes, stand_in: StandIn, y: Array) -> None:
+    bars = int(np.clip(math.sqrt(len(y)), 6, 40))
+    dispersion.hist(stand_in.noise, bars, density=True, color=canvas.BLUE, alpha=0.6)
+    x = np.linspace(-4, 4, 161)
+    dispersion.plot(x, stats.norm.pdf(x), color=canvas.GREY, ls="--", lw=1)
+    dispersion.set(xlabel="quantile residual", ylabel="density")
+
+    simulated, seen = (stand_in.drawn.y == 0).sum(axis=1), (y == 0).sum()
+    step = 1 + np.ptp(simulated) // _MOST_BINS
+    edges = np.arange(simulated.min(), simulated.max() + step + 1, step) - 0.5
+    zeros.hist(simulated, edges.tolist(), color=canvas.GREY, alpha=0.5, rwidth=0.9)
+    zeros.axvline(seen, color=canvas.BLUE, lw=2, label="observed zeros")
+    zeros.set_xlim(right=max(zeros.get_xlim()[1], 4.5))
+    zeros.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    zeros.set(xlabel="rows with a count of 0", ylabel="simulated data sets")
 
 
 def _scatter(ax: Axes, axis: Axis, y: Array, name: str, expected: float) -> None:
@@ -110,4 +138,4 @@ def _quantiles(ax: Axes, scores: Array, labels: pd.Index, name_farthest: bool) -
         )
         offset, side = ((-5, 0), "right") if end else ((5, 0), "left")
         ax.annotate(text, place, offset, textcoords="offset points", ha=side, va="center")
-    ax.set(xlabel="normal quantile", ylabel=_SCORE)
+    ax.set_xlabel("normal quantile")

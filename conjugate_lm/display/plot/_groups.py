@@ -21,7 +21,8 @@ def group_effects(
     """Draw each level's posterior effect and interval, beside its own unpooled estimate.
 
     That estimate is least squares on the level's own rows, with the rest of the line at its
-    posterior mean. A level with too few rows has none. Up to 40 levels are named; more are ranked.
+    posterior mean; for a `glm`, their maximum likelihood. A level with too few rows has none, nor
+    has one with no events. Up to 40 levels are named; more are ranked.
 
     Parameters
     ----------

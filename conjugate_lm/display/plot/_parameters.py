@@ -64,7 +64,7 @@ def posterior(
             _note_the_rest(ax, fit.summary(prob).loc[known].drop(slopes))
         return ax
     axes, no_curve = canvas.panels(len(shown), ax), "(an improper prior has no curve)"
-    if solution.model.hyperparameters:
+    if not solution.model.is_conjugate:
         no_curve = "(no curve: improper prior, or no closed form)"
     for name, each in zip(shown, axes):
         before = solution.model.prior_marginal(fit.names, rows.index(name))
@@ -87,10 +87,12 @@ def _density(ax: Axes, after: Any, before: Any, prob: float, tail: float, no_cur
         ax.plot([], [], " ", label=no_curve)
     else:
         # Show the prior's bulk, as far as that leaves the posterior readable.
-        ends = before.ppf([0.1, 0.9]).clip(low - 2 * (high - low), high + 2 * (high - low))
+        ends = before.ppf(np.array([0.1, 0.9])).clip(
+            low - 2 * (high - low), high + 2 * (high - low)
+        )
         x = np.union1d(x, np.linspace(min(low, ends[0]), max(high, ends[1]), 300))
         ax.plot(x, before.pdf(x), "--", color=canvas.ORANGE, label="prior")
-        _point_to(ax, before.ppf([0.5]).item(), x)
+        _point_to(ax, before.ppf(np.array([0.5])).item(), x)
     ax.plot(x, after.pdf(x), color=canvas.BLUE, label="posterior")
     band = f"{100 * prob:g}% interval"
     ax.fill_between(inner, after.pdf(inner), color=canvas.BLUE, alpha=0.2, lw=0, label=band)

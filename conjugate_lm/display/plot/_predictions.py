@@ -1,7 +1,7 @@
 """Data, the regression line and its bands along one predictor."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from conjugate_lm.base import Array, InputError
 from conjugate_lm.display.plot import _canvas as canvas
 from conjugate_lm.fitting.fitted import Fitted, require_stage
-from conjugate_lm.fitting.profiles import Profile
+from conjugate_lm.fitting.profiles import Dots, Profile
 from conjugate_lm.formula import chosen_scale, grid
 from conjugate_lm.model import design_of, solution_of
 
@@ -71,6 +71,9 @@ def predictive(
     With group terms, the curve is the population's and the bands are those of a new group, unless
     `x`, `by` or `at` names the grouping. With serial errors, they are those of a new series.
 
+    A `glm` is drawn as a probability over shares, or as an expected count per unit of exposure over
+    rates. Yes-or-no outcomes are pooled along `x`. Averages and adjustments use the link's scale.
+
     Parameters
     ----------
     fit : Fit or the result of `clm.average`
@@ -97,14 +100,16 @@ def predictive(
     """
     design, solution = design_of(fit), solution_of(fit)
     require_stage(solution, stage)
-    if stage == "prior" and solution.model.hyperparameters:
+    if stage == "prior" and not solution.model.is_conjugate:
         raise InputError(
-            "Prior bands need a closed form, and a prior with hyperparameters has none. Simulate "
-            "from it with clm.plot.ppc(fit, stage='prior')."
+            "Prior bands need a closed form, which hyperparameters or errors that are not normal "
+            "rule out. Simulate from the prior with clm.plot.ppc(fit, stage='prior')."
         )
     drawn = solution.for_rows(design.take(np.arange(0))) if stage == "prior" else solution
     profile, units = Profile(solution, x, by, at), chosen_scale(design, scale)
-    curves, median = profile.curves, units.transform is not None
+    curves, y_name = profile.curves, _quantity(profile, units.name)
+    # Through a link, the mean over new groups is not the population's line, and may be infinite.
+    median = units.transform is not None or bool(profile.family and profile.new_groupings)
     apart = len(curves) > len(canvas.COLOURS)
     if apart and ax is not None:
         raise InputError(
@@ -112,17 +117,25 @@ def predictive(
             "for a panel each, or choose some with at=."
         )
     bands = [profile.bands(drawn, curve, prob, median) for curve in curves]
-    y = units.of(profile.adjusted() if adjust else design.y)
+    dots = [each._replace(y=units.of(each.y)) for each in profile.dots(adjust)]
+    weights = [each.weights for each in dots if each.weights is not None]
+    typical = np.median(
+        np.concatenate(weights) if profile.family and weights else design.precisions
+    )
     title = _title(profile, stage, prob, median, adjust)
 
-    axes = _panels(profile, title, units.name) if apart else np.array([canvas.panel(ax)])
-    for i, (curve, (along, ends)) in enumerate(zip(curves, bands)):
+    axes = _panels(profile, title, y_name) if apart else np.array([canvas.panel(ax)])
+    count = sum(len(each.x) for each in dots) if profile.is_binary else fit.n
+    for i, (along, ends) in enumerate(bands):
         own, look = (axes[i], 0) if apart else (axes[0], i)
         together = 1 if apart else len(curves)
         dodge = (look - (together - 1) / 2) * 0.6 / together * profile.is_discrete
-        crowding = max(1.0, (len(curve.rows) * 4 if apart else fit.n) / _CROWD)
+        crowding = max(1.0, (len(dots[i].x) * 4 if apart else count) / _CROWD)
         draw_bands(own, profile, along + dodge, units.of(ends), canvas.COLOURS[look], crowding > 1)
-        _draw_points(own, profile, curve.rows, y, dodge, look, together, crowding)
+        _draw_points(own, profile, dots[i], typical, dodge, look, together, crowding)
+        if profile.is_binary and not profile.is_discrete and len(rows := curves[i].rows) < _CROWD:
+            rug: dict[str, Any] = {"color": canvas.COLOURS[look], "alpha": 0.5, "ms": 5}
+            own.plot(profile.positions[rows], design.y[rows], "|", **rug)
     if apart:
         return axes
     if profile.by is not None:
@@ -130,7 +143,7 @@ def predictive(
         handles = [Line2D([], [], color=colour, marker=marker) for _, colour, marker in looks]
         names = [canvas.label(grid.label(curve.level), 25) for curve in curves]
         axes[0].legend(handles, names, title=canvas.label(profile.by, 25), frameon=False)
-    label_axes(axes[0], profile, units.name)
+    label_axes(axes[0], profile, y_name)
     axes[0].set_title(title, fontsize="medium")
     return axes[0]
 
@@ -138,15 +151,15 @@ def predictive(
 def _draw_points(
     ax: Axes,
     profile: Profile,
-    rows: np.ndarray,
-    y: Array,
+    dots: Dots,
+    typical_weight: Any,
     dodge: float,
     look: int,
     together: int,
     crowding: float,
 ) -> None:
-    x, weights = profile.positions[rows] + dodge, profile.design.weights
-    size, marker = max(1.5, 3.5 / crowding**0.25), canvas.MARKERS[look]
+    x, y, weights = dots.x + dodge, dots.y, dots.weights
+    size, marker = max(1.5, 3.5 / crowding**0.25) + profile.is_binary, canvas.MARKERS[look]
     style: dict[str, Any] = {"color": canvas.COLOURS[look], "alpha": max(0.03, 0.7 / crowding**0.5)}
     if crowding > 1:
         # A crowd goes behind the bands, and spreads out within each level.
@@ -154,11 +167,11 @@ def _draw_points(
         style |= {"color": canvas.GREY} if together == 1 else {}
         x = x + np.linspace(-0.25, 0.25, len(x)) / together * profile.is_discrete
     if weights is None:
-        ax.plot(x, y[rows], marker, markersize=size, mew=0, **style)
+        ax.plot(x, y, marker, markersize=size, mew=0, **style)
     else:
         # The heaviest point must fit, and the lightest be seen.
-        areas = size**2 * (1.5 * weights[rows] / np.median(weights)).clip(0.1, 25)
-        ax.scatter(x, y[rows], areas, marker=marker, linewidths=0.8, **style)
+        areas = size**2 * (1.5 * weights / typical_weight).clip(0.1, 25)
+        ax.scatter(x, y, areas, marker=marker, linewidths=0.8, **style)
 
 
 def _panels(profile: Profile, title: str, y: str) -> np.ndarray:
@@ -177,11 +190,36 @@ def _panels(profile: Profile, title: str, y: str) -> np.ndarray:
     return axes
 
 
+def _quantity(profile: Profile, response: str) -> str:
+    given = profile.design.formula.given
+    if profile.design.formula.family == "binomial":
+        return f"probability of {response}"
+    if "exposure" in given:
+        response += f" per unit of {given['exposure'][0].name}"
+    return response + ", with no offset" * ("offset" in given)
+
+
+def _of_a_glm(profile: Profile) -> Iterator[str]:
+    assert profile.family
+    is_share = profile.design.formula.family == "binomial"
+    if "Averaged" in profile.sentence:
+        yield f"Averages are of the {profile.family.scale}."
+    if is_share and "offset" in profile.design.formula.given:
+        yield "The offset is 0."
+    if profile.is_binary:
+        yield "A point is the share of events in a group of rows."
+    elif np.ptp(profile.amounts):
+        yield f"A point's area shows its {'trials' if is_share else 'exposure'}."
+    if not profile.is_binary and (profile.amounts != 1).any():
+        amount = grid.label(profile.amount)
+        yield f"New observations have {f'{amount} trials' if is_share else f'exposure {amount}'}."
+
+
 def _title(profile: Profile, stage: str, prob: float, median: bool, adjust: bool) -> str:
     design, line = profile.design, "median" if median else "line"
-    first = (
-        f"{stage.capitalize()} {100 * prob:g}% bands: the {line} (dark), new observations (light)"
-    )
+    bands = f"bands: the {line} (dark), new observations (light)"
+    first = f"{stage.capitalize()} {100 * prob:g}% "
+    first += f"band of the {'median ' * median}probability" if profile.is_binary else bands
     notes = []
     if new := profile.new_groupings:
         notes.append(f"The bands are those of a new {' and '.join(new)}.")
@@ -191,6 +229,8 @@ def _title(profile: Profile, stage: str, prob: float, median: bool, adjust: bool
         notes.append(held)
     if adjust and profile.moves_points:
         notes.append("The data are adjusted to match.")
+    if profile.family:
+        notes += _of_a_glm(profile)
     if design.weights is not None:
         notes.append("A point's area shows its weight.")
         if profile.weights_by_position() is None:
