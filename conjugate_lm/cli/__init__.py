@@ -54,6 +54,19 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print JSON in place of tables")
     add("--report", type=Path, metavar="OUT.html", help="write a page with plots and checks")
     add("--seed", type=int, default=0, help="for the check and the report; default: 0")
+    add = fit.add_argument_group("yes-or-no outcomes, counts and outliers").add_argument
+    add("--family", choices=["binomial", "poisson", "negative_binomial"], help="default: normal")
+    add("--trials", metavar="COLUMN", help="what binomial successes are out of")
+    add("--exposure", metavar="COLUMN", help="what a count is in proportion to, such as time")
+    add("--offset", metavar="COLUMN", help="a term on the link's scale whose coefficient is 1")
+    add(
+        "--student-t",
+        nargs="?",
+        type=float,
+        const=True,
+        metavar="DF",
+        help="errors with heavy tails; without DF, that is learnt",
+    )
     add = fit.add_argument_group("reading files").add_argument
     add("--sep", type=_separator, help="the separator; default: found from the header")
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','; default: as in the file")

@@ -1,5 +1,6 @@
 """What `diagnose` and --means find, as the command prints it."""
 
+import re
 from typing import Any
 
 from conjugate_lm.base import InputError
@@ -21,10 +22,19 @@ def flags_text(fit: Fit) -> str:
     table = result.table.dropna()
     if result.passed:
         return as_text([f"Nothing is flagged in: {', '.join(table.index)} (along {result.order})."])
-    flags = [f"Flagged, {name}: {result.notes[name]}" for name in table.index[table["flagged"]]]
+    flags = [
+        f"Flagged, {name}: {_with_flags(result.notes[name])}"
+        for name in table.index[table["flagged"]]
+    ]
     return as_text(
         [*flags, "Rows count from 1, below the header. What begins with clm. is for Python."]
     )
+
+
+def _with_flags(note: str) -> str:
+    """Name the command's own flags, where a remedy has them."""
+    note = re.sub(r'clm\.glm\(\.\.\., family="(\w+)"\)', r"--family \1", note)
+    return note.replace("errors=clm.errors.student_t()", "--student-t")
 
 
 def flags_document(fit: Fit) -> dict[str, Any]:

@@ -6,17 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from conjugate_lm import priors
 from conjugate_lm.base import InputError
 from conjugate_lm.base.inputs import count, tail_probability
 from conjugate_lm.base.presentation import as_text, printable
 from conjugate_lm.base.writing import write_atomically
 from conjugate_lm.checks.cross_check import CrossCheck, cross_check
-from conjugate_lm.cli import findings
+from conjugate_lm.cli import findings, models
 from conjugate_lm.cli.reading import hints, sheets, workbooks
+from conjugate_lm.display.ratios import ratios
 from conjugate_lm.effects.estimates import Estimates, blocks
 from conjugate_lm.fitting.fit import Fit, heading
-from conjugate_lm.fitting.lm import lm
 from conjugate_lm.formula import chosen_scale, transformed_name
 from conjugate_lm.model import design_of
 from conjugate_lm.model.solution import solution_of
@@ -26,13 +25,15 @@ def run(options: Namespace) -> int:
     """Fit a file; then predict, check and report, as asked."""
     _require_safe_report(options)
     _require_sound_reading_flags(options)
+    models.require_one_model(options)
+    # A glm predicts on the response's scale already.
+    options.scale = "model" if options.family else options.scale
     if options.new_groups and not options.predict:
         raise InputError("--new-groups is about rows to predict. Give them with --predict.")
     tail_probability(prob := options.prob)
     seed, sheet = count("--seed", options.seed, 0), sheets.read_data(options)
-    prior = getattr(priors, options.prior)()
     with hints.explaining(sheet):
-        fit = lm(options.formula, sheet.frame, prior, options.sigma, options.weights, se=options.se)
+        fit = models.fitted(options, sheet.frame)
     predicted, predictions = chosen_scale(design_of(fit), options.scale).name, None
     if options.predict:
         new = sheets.read_new_rows(options, sheet)
@@ -44,13 +45,15 @@ def run(options: Namespace) -> int:
     estimates = [each for found in by_term.values() for each in found.values()]
 
     if not options.json:
-        print(as_text([f"{fit.formula}\n{heading(fit, prob)}", fit.summary(prob)]), flush=True)
+        title = f"{fit.formula}\n{heading(fit, prob)}"
+        print(as_text([title, fit.summary(prob), *ratios(fit, prob)]), flush=True)
         print("\n" + findings.flags_text(fit), flush=True)
         for each in estimates:
             print("\n" + as_text(blocks(each, prob)), flush=True)
         if predictions is not None:
             of = f" of {predicted}" if transformed_name(design_of(fit)) else ""
-            print("\n" + as_text([f"Predictions{of}, by row:", predictions]), flush=True)
+            notes = [predictions.attrs["note"]] if options.family else []
+            print("\n" + as_text([f"Predictions{of}, by row:", predictions, *notes]), flush=True)
     check = cross_check(fit, rng=seed) if options.check else None
     if options.json:
         document = _document(fit, options, predicted, predictions, by_term, check)
@@ -106,6 +109,8 @@ def _document(
     document["summary"] = fit.summary(prob).to_dict("index")
     document["diagnostics"] = findings.flags_document(fit)
     document["response"] = design_of(fit).response.names[0]
+    if family := solution_of(fit).model.family:
+        document["family"] = family.name
     document["integration_error"] = fit.integration_error
     if names := [term.name for term in solution_of(fit).model.grouped]:
         tables = {name: fit.group_effects(name, prob).reset_index() for name in names}

@@ -165,9 +165,9 @@ def test_only_bad_input_is_caught_and_gets_the_commands_remedy(run, monkeypatch)
     def refuse(*_, **options):
         raise InputError("No noise.", "Give sigma=.", "Give --sigma.")
 
-    monkeypatch.setattr("conjugate_lm.cli.fit.lm", refuse)
+    monkeypatch.setattr("conjugate_lm.cli.models.lm", refuse)
     assert run(TABLE) == (2, "", "conjugate-lm: No noise. Give --sigma.\n")
-    monkeypatch.setattr("conjugate_lm.cli.fit.lm", lambda *_, **options: np.linalg.inv([[0.0]]))
+    monkeypatch.setattr("conjugate_lm.cli.models.lm", lambda *_, **options: np.linalg.inv([[0.0]]))
     with pytest.raises(np.linalg.LinAlgError):
         run(TABLE)
 

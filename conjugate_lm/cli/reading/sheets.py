@@ -11,6 +11,7 @@ import pandas as pd
 from pandas.api import types
 
 from conjugate_lm.base import InputError, listing
+from conjugate_lm.cli.models import given_to_glm
 from conjugate_lm.cli.reading import dialect, hints, numerals, workbooks
 from conjugate_lm.cli.reading.cells import read_cells
 from conjugate_lm.cli.reading.files import note
@@ -28,15 +29,22 @@ _EXACT = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__
 def read_data(options: Namespace) -> Sheet:
     """Read the table to fit."""
     path, formula, weights = options.file, options.formula, options.weights or options.se
-    names = dialect.names_in(formula) | ({weights} if weights else set())
+    given = given_to_glm(options)
+    # Each of those is a column's name, or an expression.
+    beside = {
+        *filter(None, [weights]),
+        *given.values(),
+        *dialect.names_in(" ".join(given.values())),
+    }
+    names = dialect.names_in(formula) | beside
     cells, sep = read_cells(path, options, names, options.skip_rows, options.sheet)
     cells = cells[(cells.to_numpy() != "").any(axis=1)]
     cells.index = pd.RangeIndex(1, len(cells) + 1)
     if not _has_every_column(cells, formula):
         cells = _respelt(path, cells, names)
-    elif weights:
-        cells = _respelt(path, cells, [weights])
-    used = parse(formula, list(cells.columns), weights, {}, SPECIAL_TERMS)
+    else:
+        cells = _respelt(path, cells, beside)
+    used = parse(formula, list(cells.columns), weights, {}, SPECIAL_TERMS, given=given)
     text = _only(cells, [*sources(used.factors), weights])
 
     codes = text.columns.intersection(list(used.labels))
