@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import conjugate_lm as clm
-from validation.family_oracle import FIGURES, Problem, one_factor, summaries
+from validation.family_oracle import FIGURES, Problem, one_factor, summary
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +21,7 @@ def assert_within_a_thousandth_of_an_sd(found, wanted):
 def test_one_factor_with_an_empty_baseline(family, levels):
     y, size = np.array([0, 5, 1])[:levels], np.array([10, 100, 7])[:levels]
     X = pd.DataFrame(np.eye(levels)).rename(columns={0: "Intercept"}).assign(Intercept=1.0)
-    found, exact = summaries(Problem(family, X, y, size))[0], one_factor(family, y, size)
+    found, exact = summary(Problem(family, X, y, size))[0], one_factor(family, y, size)
     assert_within_a_thousandth_of_an_sd(found.loc["Intercept"], exact[0])
     for level in range(1, levels):
         contrast = exact[level, 0] - exact[0, 0], np.hypot(*exact[[0, level], 1])
@@ -33,7 +33,7 @@ def test_groups_with_nearly_normal_errors_match_the_normal_model():
     g, x = np.arange(24) % 6, rng.normal(size=24)
     y = rng.normal(1 + x + rng.normal(size=6)[g])
     X = pd.DataFrame({"Intercept": 1.0, "x": x})
-    found = summaries(Problem("student_t", X, y, np.ones(24), g, df=1e7))[0]
+    found = summary(Problem("student_t", X, y, np.ones(24), g, df=1e7))[0]
     wanted = clm.lm("y ~ x + (1 | g)", {"y": y, "x": x, "g": g}).summary()[FIGURES]
     assert_within_a_thousandth_of_an_sd(found.loc[wanted.index], wanted)
 
@@ -46,7 +46,7 @@ def test_negative_binomial_matches_scipy_on_an_even_grid():
     mass = stats.nbinom.pmf(y, theta, theta / (theta + mean)).prod(axis=-1)
     mass *= np.sqrt(special.expit(np.log(mean)).sum(axis=-1)) * stats.halfcauchy.pdf(d) * d
     X = pd.DataFrame({"Intercept": np.ones(10)})
-    found = summaries(Problem("negative_binomial", X, y, size))[0]
+    found = summary(Problem("negative_binomial", X, y, size))[0]
     for row, values in ("Intercept", b), ("overdispersion", d):
         centre = np.average(values, weights=mass)
         sd = np.average((values - centre) ** 2, weights=mass) ** 0.5

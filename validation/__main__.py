@@ -13,6 +13,9 @@ from validation import (
     coverage,
     diagnostics,
     families,
+    family_calibration,
+    family_coverage,
+    family_integration,
     grading,
     grid,
     group_calibration,
@@ -34,6 +37,11 @@ def _sections(quick: bool) -> dict[str, Iterator[Outcome]]:
         "group-calibration": group_calibration.run(simulations=120 if quick else 1000),
         "integration": integration.run(models=2 if quick else 200),
         "coverage": coverage.run(simulations=60 if quick else 2000),
+        "family-calibration": family_calibration.run(simulations=10 if quick else 400),
+        "family-coverage": family_coverage.run(simulations=8 if quick else 400),
+        "family-integration": family_integration.run(
+            family_integration.QUICK if quick else range(70)
+        ),
         "planted-mistakes": power.planted_mistakes(),
         "grading": grading.run(quick),
         "false-alarms": power.false_alarms(seeds=30 if quick else 1000),
