@@ -163,6 +163,12 @@ CASES = {
         "negative_binomial", priors={"overdispersion": stats.expon(), "x": stats.norm(1, 2)}
     ),
     "poisson, all stated": stated("poisson", priors=dict.fromkeys(NAMES, stats.norm(1, 2))),
+    "g with no slopes": Hierarchy(
+        Problem(X[:, :1], Y, np.ones(N), CoefPrior.flat(1), 1.0),
+        NAMES[:1],
+        g=7.0,
+        family=Family("poisson"),
+    ),
     "student_t": stated("student_t", groups=GROUPS),
     "student_t, fixed df": stated("student_t", df=3, g=7.0),
 }

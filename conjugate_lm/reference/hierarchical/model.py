@@ -113,7 +113,7 @@ def _coef(model: Hierarchy, hyper: dict[str, Any]) -> Any:
         return pm.Normal("coef", mean, sd, dims="coefficient", default_transform=transform)
     coef = add_coef(prior, sigma, transform)
     if not prior.proper and (model.g or model.normals or len(prior.root)):
-        pm.Potential("coef_prior", density.coef_prior(model, coef, hyper))
+        pm.Potential("coef_prior", pt.as_tensor(density.coef_prior(model, coef, hyper)))
     return coef
 
 

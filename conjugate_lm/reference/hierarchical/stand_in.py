@@ -33,7 +33,7 @@ def _reweighted(model: Hierarchy) -> tuple[Array, Array]:
     free = linalg.orth(X / np.maximum(np.abs(X).max(axis=0), 1e-300))
     effects = [Z / np.sqrt((Z**2).sum(axis=1).mean()) for Z in dense.effect_columns(model)]
     columns = np.column_stack([free, *effects])
-    # The trace of a penalty on the free columns keeps them determined where weights vanish.
+    # A slight penalty on the free columns keeps them determined where weights vanish.
     penalty = np.diag(np.where(np.arange(columns.shape[1]) < free.shape[1], 1e-6, 1.0))
 
     if family.name == "binomial":
