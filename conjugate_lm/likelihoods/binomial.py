@@ -80,8 +80,11 @@ class Binomial(Family):
         return y - expected, expected * failing
 
     def information(self, eta: Array) -> Array:
-        odds = np.exp(-np.abs(eta))
-        return odds / (1 + odds) ** 2
+        odds = exp(eta)
+        total = 1 + odds
+        odds /= total
+        odds /= total
+        return odds
 
     def rough(self, y: Array, size: Array) -> tuple[Array, Array]:
         eta = np.log((y + 0.5) / (size - y + 0.5))

@@ -5,7 +5,6 @@ from scipy import special, stats
 
 from conjugate_lm.base import Array, InputError
 from conjugate_lm.base.elementary import LARGEST_LOG, exp, log1p
-from conjugate_lm.beliefs import Noise
 from conjugate_lm.formula import Design, Rows
 from conjugate_lm.model.family import Family, Law, Shape, is_count, refuse_rows
 from conjugate_lm.model.hyperparameters import POSITIVE, HalfCauchy, Hyperparameter
@@ -47,11 +46,10 @@ class Poisson(Family):
         refuse_rows(design, (exposure == 0) & (y > 0), name, y, remedy)
         return exposure > 0
 
-    def require_identified(self, design: Design, noise: Noise | None) -> None:
-        if not design.y.any() and (self._has_groups or self.hyperparameters):
+    def require_proper(self, design: Design, flat: int) -> None:
+        if flat and self._has_groups and not design.y.any():
             raise InputError(
-                "Every count is 0, which says nothing of how counts vary. Fit the poisson family "
-                "with no group terms."
+                "Every count is 0, which says nothing of how groups differ. Drop the group terms."
             )
 
     @staticmethod
@@ -91,6 +89,19 @@ class NegativeBinomial(Poisson):
     def __init__(self, design: Design) -> None:
         super().__init__(design)
         self.hyperparameters = [Hyperparameter("overdispersion", POSITIVE, HalfCauchy(1.0), 0.7)]
+
+    def require_proper(self, design: Design, flat: int) -> None:
+        # With k counts above 0, the coefficients' tails fall as x to the power flat − k − ½.
+        super().require_proper(design, flat)
+        counts, (row,) = np.count_nonzero(design.y), self.hyperparameters
+        if flat and not row.stated and counts < flat + 3:
+            raise InputError(
+                f"Only {counts} of the counts are above 0. An overdispersion beside {flat} "
+                f"coefficient{'s' * (flat > 1)} needs {flat + 3}, or the posterior hangs on the "
+                "far tail of its prior.",
+                "Use family='poisson', or give prior={'overdispersion': stats.halfnorm(0, 1)}.",
+                "Use --family poisson.",
+            )
 
     @staticmethod
     def log_kernel(y: Array, size: Array, eta: Array, shape: Shape) -> Array:

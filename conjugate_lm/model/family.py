@@ -66,6 +66,9 @@ class Family(Part, ABC):
         """Raise if a response is impossible. Mark the rows that could have had another."""
         return np.ones(len(design.y), dtype=bool)
 
+    def require_proper(self, design: Design, flat: int) -> None:
+        """Raise if the rows say too little, when this many coefficients have no proper prior."""
+
     @staticmethod
     @abstractmethod
     def log_kernel(y: Array, size: Array, eta: Array, shape: Shape) -> Array:

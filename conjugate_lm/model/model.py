@@ -1,5 +1,6 @@
 """A model as stated, and the map from the integrator's points to its hyperparameters."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -71,7 +72,8 @@ class Model:
 
     @property
     def title(self) -> str:
-        facts = [*(fact for part in self._every_part for fact in part.facts()), self.prior.title]
+        parts = dict.fromkeys([*filter(None, [self.family]), *self.parts])
+        facts = [*(fact for part in parts for fact in part.facts()), self.prior.title]
         is_known = bool(self.prior.known_sd) and self.has_sigma
         return "; ".join(facts + ["sigma known"] * is_known)
 
@@ -94,10 +96,6 @@ class Model:
     def has_sigma(self) -> bool:
         """Whether σ is a row of the summary."""
         return not (self.from_se or self.is_discrete)
-
-    @property
-    def _every_part(self) -> list[Part]:
-        return list(dict.fromkeys([*filter(None, [self.family]), *self.parts]))
 
     def grouping(self, name: str | None) -> GroupedTerm:
         """Return the grouped term of this name, or the only one."""
@@ -158,13 +156,19 @@ class Model:
                 "clm.to_pymc(fit, likelihood=False).",
                 "",
             )
-        for part in self._every_part:
+        if self.family:
+            self.family.require_proper(design, int(self.prior.flat.sum()))
+        for part in self.parts:
             part.require_identified(design, None if self.prior.states_sigma else self.prior.noise)
 
     def split(self, values: Array) -> dict[Part, Array]:
         """Cut values of shape (nodes, hyperparameters) into those of each part."""
-        edges = np.cumsum([len(part.hyperparameters) for part in self.parts])
-        return dict(zip(self.parts, np.split(values, edges[:-1].astype(int), axis=1)))
+        return {part: values[:, at] for part, at in self._places.items()}
+
+    @cached_property
+    def _places(self) -> dict[Part, slice]:
+        edges = itertools.accumulate((len(part.hyperparameters) for part in self.parts), initial=0)
+        return dict(zip(self.parts, itertools.starmap(slice, itertools.pairwise(edges))))
 
     def placed(self, points: Array) -> tuple[Array, Array]:
         """Map the integrator's points to values, each in the units of its own prior.

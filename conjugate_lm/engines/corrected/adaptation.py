@@ -30,7 +30,7 @@ def at_summits(chart: Chart, found: list[Summit], stretch: Array) -> Mixture:
 
 
 def adapted(
-    sequence: Sequence, count: int, at_peaks: Mixture, widening: float, runs: int
+    at_peaks: Mixture, widening: float, sequence: Sequence, count: int, runs: int
 ) -> tuple[Sequence, int]:
     """Fit each run's mixture to the last run's points. Return the latest good one, and the runs."""
     size, points = len(sequence.chart.bends), sequence.first(count)

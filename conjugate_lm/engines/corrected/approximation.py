@@ -10,7 +10,7 @@ from scipy import linalg
 from conjugate_lm.base import Array
 from conjugate_lm.engines.corrected.outcomes import LevelRule, Working
 from conjugate_lm.engines.corrected.robust_starts import robust_starts
-from conjugate_lm.engines.corrected.target import Given, Regression, Target
+from conjugate_lm.engines.corrected.target import Given, Regression, Tangent, Target
 from conjugate_lm.engines.quadrature.nodes import Nodes
 from conjugate_lm.engines.quadrature.survey import NoModeError, climb
 from conjugate_lm.linalg import allowed_threads, map_threads
@@ -28,7 +28,8 @@ class Approximation(NamedTuple):
 
     At another θ it meets another prior, and its weights are rescaled as those of a few typical
     rows are. `tilt`, of shape (d, q), is what that misses of the mode's movement. With `grain`,
-    θ is first rounded to multiples of that, so that neighbours share one factor.
+    θ is first rounded to multiples of that, so that neighbours share one factor. Very many
+    rows leave the log of Jeffreys' prior linear across the posterior, and its tangent then serves.
     """
 
     target: Target
@@ -39,6 +40,13 @@ class Approximation(NamedTuple):
     rule: LevelRule
     tilt: Array
     grain: Array | None = None
+    is_jeffreys_linear: bool = False
+
+    @property
+    def work(self) -> float:
+        """About how many exponentials' worth of time one point takes."""
+        jeffreys = None if self.is_jeffreys_linear else self.target.model.prior.jeffreys
+        return self.target.work(self.rule.nodes) + (jeffreys.work if jeffreys else 0)
 
     def factor(self, theta: Array, given: Given | None = None) -> Array:
         """Return the factors L of the unknowns' precision at each θ, with Lᵀmean in a last row."""
@@ -96,7 +104,9 @@ class Approximation(NamedTuple):
             given, unknowns, log_jacobian = self.place(theta[at], z[at])
             rule = self.rule._replace(seed=None if seed is None else seed + first)
             log_density = target.log_density(given, unknowns, rule) + log_jacobian
-            return np.nan_to_num(log_density, nan=-np.inf, neginf=-np.inf), unknowns
+            jeffreys = self.regression.tangent if self.is_jeffreys_linear else target.log_jeffreys
+            log_density += jeffreys(unknowns)
+            return np.nan_to_num(log_density, nan=-np.inf, neginf=-np.inf, posinf=-np.inf), unknowns
 
         batches = map_threads(of_batch, range(0, len(z), size), allowed_threads())
         log_density, unknowns = map(np.concatenate, zip(*batches))
@@ -127,8 +137,8 @@ def summits(target: Target, nodes: int) -> list[Summit]:
     """Return the modes that carry mass, the weightiest first."""
     found: list[Summit] = []
     for theta, working in _starts(target):
-        given, rule = target.given(theta), LevelRule(nodes, working.guide)
-        regression = target.regression(working, np.zeros(target.p))
+        given, rule = target.given(theta), LevelRule(nodes, working)
+        regression = Regression(target.products(working), Tangent(0.0, np.zeros(target.q)))
         tilt = np.zeros((target.d, target.q))
         start = Approximation(target, theta, given.shape, working, regression, rule, tilt)
         try:
@@ -176,10 +186,10 @@ def _starts(target: Target) -> Iterator[tuple[Array, Working]]:
 def _at(here: Approximation, theta: Array, unknowns: Array) -> tuple[float, Approximation]:
     """Return the log density at one point, and the approximation made there."""
     target, given = here.target, here.target.given(theta)
-    value, working, gradient = target.linearised(given, unknowns, here.rule)
+    value, working, tangent = target.linearised(given, unknowns, here.rule)
     regression, rule = (
-        target.regression(working, gradient),
-        here.rule._replace(guide=working.guide),
+        Regression(target.products(working), tangent),
+        here.rule._replace(guide=working),
     )
     tilt = np.zeros_like(here.tilt)
     return value, Approximation(target, theta, given.shape, working, regression, rule, tilt)

@@ -21,21 +21,22 @@ _NARROW_SD = 0.3
 _END, _STEEP = 22.0, 45.0
 _FARTHEST_THETA = 30.0
 _GRAIN = 0.07  # In sds.
+_LINEAR = 0.003
 _AXIS_ROWS = 20_000
 
 
 class Chart(NamedTuple):
     """θ is `theta_axes` times the first d bent coordinates, and z is `axes` times the others.
 
-    Row j of `bends` has axis j's bent coordinate at `_SCORES`. `lost` is about how much mass lay
-    where a slice could not follow.
+    Row j of `bends` has axis j's bent coordinate at `_SCORES`. `error` allows, in sds, for what no
+    number of points would mend.
     """
 
     approximation: Approximation
     theta_axes: Array
     axes: Array
     bends: Array
-    lost: float = 0.0
+    error: float = 0.0
 
     @classmethod
     def straight(cls, summit: Summit) -> "Chart":
@@ -46,13 +47,25 @@ class Chart(NamedTuple):
         theta_axes = np.linalg.cholesky(summit.covariance) if is_narrow else np.diag(sds)
         return cls(here, theta_axes, np.eye(q), np.tile(_SCORES, (d + q, 1)))
 
+    def with_linear_jeffreys(self) -> "Chart":
+        """Use the tangent to the log of Jeffreys' prior, if it is that close at some points."""
+        here, t = self.approximation, np.random.default_rng(0).normal(size=(6, len(self.bends)))
+        unknowns = here.place(*self.unbent(t))[1]
+        gaps = here.target.log_jeffreys(unknowns) - here.regression.tangent(unknowns)
+        # A gap that is the sum of small squares moves an interval's end by less than its mean.
+        if not (error := float(np.abs(gaps).mean())) < _LINEAR:
+            return self
+        return self._replace(approximation=here._replace(is_jeffreys_linear=True), error=error)
+
     def bent(self, spacing: float) -> "Chart":
         """Return this straight chart turned and bent, from slices with nodes this far apart."""
         turned = self._replace(axes=_axes(self.approximation))
         bends, lost = zip(*(_bend(*each) for each in turned.slices(spacing)))
         here, sds = self.approximation, self.theta_axes.diagonal()
         here = here._replace(grain=_GRAIN * min(len(sds), 3) * sds) if len(sds) else here
-        return turned._replace(approximation=here, bends=np.array(bends), lost=sum(lost))
+        return turned._replace(
+            approximation=here, bends=np.array(bends), error=self.error + 10 * sum(lost)
+        )
 
     def evaluate(self, v: Array, seed: int | None) -> tuple[Array, Array, Array]:
         """Return the exact log density of each row of `v`, with θ and the unknowns there."""

@@ -37,8 +37,7 @@ def point_at(
     kernel = target.family.log_kernel(y, size, eta, list(shape))
     log_density += count @ (kernel + target.family.log_constant(y, size, list(shape)))
     coef = target.coefficients(rest)[:, 0]
-    if model.prior.jeffreys:
-        log_density += model.prior.jeffreys.log_density(coef[None])[0]
+    log_density += target.log_jeffreys(unknowns)[0]
     slopes = reported(model, model.values(theta + 1j * _STEP * np.eye(target.d))).imag / _STEP
     names = [each.name for each in model.hyperparameters]
     values = dict(zip(names, reported(model, drawn.values)[0]))

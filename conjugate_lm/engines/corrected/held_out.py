@@ -38,7 +38,7 @@ def reweighted(target: Target, points: Points, rule: LevelRule) -> tuple[Array, 
         mates = mates._replace(rows=mates.rows._replace(level=place))
         others = mates._replace(repeats=mates.repeats - (rows == at[place]))
         uniform = np.broadcast_to(special.ndtr(placed.spare[:, 0]), (len(at), len(points)))
-        local = rule._replace(guide=rule.guide[rows])
+        local = rule._replace(guide=rule.guide.take(rows))
         (whole, _), (rest, effects) = (
             Outcomes(family, each).by_level(parameters, local, uniform) for each in (mates, others)
         )

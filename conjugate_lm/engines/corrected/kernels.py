@@ -54,14 +54,16 @@ def kernels_of(family: type[Family]) -> Kernels:
         """Fill each level's `effects` and `weights`; return its integral as a log and a factor."""
         k, points = Z.shape[1], eta.shape[1]
         line, pull, weight = np.empty(points), np.empty(points), np.empty(points)
-        here, gradient, centre = np.empty((3, k, 1, points))
-        curvature, spread, turn = np.empty((3, k, k, points))
-        scratch, integral = np.empty((2, k, k, points)), np.empty((2, len(starts) - 1, points))
+        vectors, matrices = np.empty((5, k, 1, points)), np.empty((5, k, k, points))
+        here, gradient, centre = vectors[0], vectors[1], vectors[2]
+        curvature, spread, turn = matrices[0], matrices[1], matrices[2]
+        integral, reach = np.empty((2, len(starts) - 1, points)), np.empty(k)
         for level in range(len(starts) - 1):
             first, last = starts[level], starts[level + 1]
-            reach = np.zeros(k)
+            reach.fill(0.0)
             for step in range(_MOST_STEPS):
-                gradient[:], curvature[:] = 0.0, 0.0
+                gradient.fill(0.0)
+                curvature.fill(0.0)
                 for row in range(first, last):
                     y, size, count = rows[row, 0], rows[row, 1], rows[row, 2]
                     if step:
@@ -82,15 +84,24 @@ def kernels_of(family: type[Family]) -> Kernels:
                         for b in range(k):
                             for p in range(points):
                                 curvature[a, b, p] += Z[row, a] * Z[row, b] * weight[p]
-                _normal(curvature, gradient, root, spread, turn, centre, scratch)
-                _product(turn, centre, gradient, False)
-                if not step:
-                    here[:] = gradient
-                elif _moved(here, gradient, curvature, reach, shape[-1], is_log_concave):
+                _normal(curvature, gradient, root, spread, turn, centre, matrices[3], matrices[4])
+                _product(turn, centre, gradient if step else here)
+                if step and _moved(here, gradient, curvature, reach, shape[-1], is_log_concave):
                     break
             for node in range(weights.shape[1]):
                 logs = weights[level, node]
-                _node(node, rule, shifts[level], centre, spread, turn, here, logs, scratch)
+                _node(
+                    node,
+                    rule,
+                    shifts[level],
+                    centre,
+                    spread,
+                    turn,
+                    here,
+                    logs,
+                    vectors[3],
+                    vectors[4],
+                )
                 for a in range(k):
                     for p in range(points):
                         effects[a, level, node, p] = here[a, 0, p]
@@ -118,16 +129,24 @@ def _line(Z: Array, eta: Array, row: int, effects: Array, line: Array) -> None:
 
 
 @compiled(contract=True)
-def _product(left: Array, right: Array, out: Array, transposed: bool) -> None:
-    """Multiply a matrix at each point, or its transpose, by another."""
+def _product(left: Array, right: Array, out: Array) -> None:
+    """Multiply a matrix at each point by another."""
+    out.fill(0.0)
     for a in range(len(left)):
-        for c in range(right.shape[1]):
-            for p in range(out.shape[2]):
-                out[a, c, p] = 0.0
-            for b in range(len(left)):
-                i, j = (b, a) if transposed else (a, b)
+        for b in range(len(left)):
+            for c in range(right.shape[1]):
                 for p in range(out.shape[2]):
-                    out[a, c, p] += left[i, j, p] * right[b, c, p]
+                    out[a, c, p] += left[a, b, p] * right[b, c, p]
+
+
+@compiled(contract=True)
+def _transposed_product(left: Array, right: Array, out: Array) -> None:
+    out.fill(0.0)
+    for a in range(len(left)):
+        for b in range(len(left)):
+            for c in range(right.shape[1]):
+                for p in range(out.shape[2]):
+                    out[a, c, p] += left[b, a, p] * right[b, c, p]
 
 
 @compiled(contract=True)
@@ -138,22 +157,23 @@ def _normal(
     spread: Array,
     turn: Array,
     centre: Array,
+    precision: Array,
     scratch: Array,
 ) -> None:
     """Join a quadratic to the prior. The effects are then ``turn @ (centre + t)``, for normal t.
 
     In units of the prior's root they are ``spread @ (centre + t)``, with `spread` triangular.
     """
-    (k, _, points), precision, shared = root.shape, scratch[0], scratch[1, 0]
-    _product(curvature, root, scratch[1], False)
-    _product(root, scratch[1], precision, True)
+    (k, _, points), shared = root.shape, scratch[0]
+    _product(curvature, root, scratch)
+    _transposed_product(root, scratch, precision)
     # Gram-Schmidt, with the precision as the inner product.
-    spread[:] = 0.0
+    spread.fill(0.0)
     for column in range(k):
         for p in range(points):
             spread[column, column, p], shared[column, p] = 1.0, 1 + precision[column, column, p]
         for earlier in range(column):
-            shared[earlier] = 0.0
+            shared[earlier].fill(0.0)
             for a in range(earlier + 1):
                 for p in range(points):
                     shared[earlier, p] += spread[a, earlier, p] * precision[a, column, p]
@@ -165,8 +185,8 @@ def _normal(
         for a in range(column + 1):
             for p in range(points):
                 spread[a, column, p] /= np.sqrt(max(shared[column, p], 1.0))
-    _product(root, spread, turn, False)
-    _product(turn, gradient, centre, True)
+    _product(root, spread, turn)
+    _transposed_product(turn, gradient, centre)
 
 
 @compiled(contract=True)
@@ -202,19 +222,18 @@ def _node(
     turn: Array,
     effects: Array,
     logs: Array,
-    scratch: Array,
+    place: Array,
+    white: Array,
 ) -> None:
     """Fill one node's effects, and the log of its width times their prior density."""
-    place = scratch[0].reshape(-1, 1, len(logs))[: len(centre)]
-    white = scratch[1].reshape(-1, 1, len(logs))[: len(centre)]
-    logs[:] = 0.0
+    logs.fill(0.0)
     for a in range(len(centre) - 1, -1, -1):
         node, digit = divmod(node, len(rule))
         for p in range(len(logs)):
             place[a, 0, p] = centre[a, 0, p] + rule[digit, shifts[a, p], 0]
             logs[p] += rule[digit, shifts[a, p], 1]
-    _product(turn, place, effects, False)
-    _product(spread, place, white, False)
+    _product(turn, place, effects)
+    _product(spread, place, white)
     for a in range(len(centre)):
         for p in range(len(logs)):
             logs[p] -= white[a, 0, p] ** 2 / 2
@@ -223,7 +242,8 @@ def _node(
 @compiled(contract=True)
 def _normalise(weights: Array, spread: Array, highest: Array, total: Array) -> None:
     """Turn logs into weights that sum to 1. The integral is `total` times exp(`highest`)."""
-    highest[:], total[:] = -1e300, 0.0
+    highest.fill(-1e300)
+    total.fill(0.0)
     for node in range(len(weights)):
         for p in range(len(total)):
             weights[node, p] = weights[node, p] if weights[node, p] > -1e300 else -1e300

@@ -6,7 +6,7 @@ from conjugate_lm.engines.corrected.approximation import Summit, ascend
 from conjugate_lm.engines.corrected.target import Target
 
 _LEVEL_NODES = 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024
-_LEVEL_NOISE, _MOST_LEVEL_WORK = 0.03, 2e5
+_LEVEL_NOISE, _MOST_LEVEL_WORK = 0.04, 3e4
 
 
 def searching_nodes(target: Target) -> int:
@@ -28,7 +28,7 @@ def with_level_rule(found: list[Summit]) -> list[Summit]:
     for nodes in (each for each in _LEVEL_NODES if each >= least + (k == 1)):
         trial = here._replace(rule=here.rule._replace(nodes=nodes))
         noise = trial.evaluate(theta, np.zeros((repeats, target.q)), seed=0)[0].std(ddof=1)
-        is_dear = target.outcomes.work(2 * nodes) > _MOST_LEVEL_WORK
+        is_dear = nodes**k > 50 and target.outcomes.work(nodes) > _MOST_LEVEL_WORK
         if noise < _LEVEL_NOISE * (1 + 4 * is_dear) or (2 * nodes) ** k > 2**15:
             break
     each = [

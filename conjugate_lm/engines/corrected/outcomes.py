@@ -35,14 +35,25 @@ class Parameters(NamedTuple):
         return Parameters(*(array[..., at] for array in self))
 
 
+class Working(NamedTuple):
+    """The rows as a weighted normal regression about `eta`. Its response includes any offset."""
+
+    weight: Array
+    response: Array
+    eta: Array
+
+    def take(self, at: np.ndarray | slice) -> "Working":
+        return Working(*(array[at] for array in self))
+
+
 class LevelRule(NamedTuple):
     """The `nodes` for each leading effect, and the seed of their shifts.
 
-    `guide` holds each row's working weight and response, from which the search for modes starts.
+    The search for each level's mode starts from the working regression `guide`.
     """
 
     nodes: int
-    guide: Array
+    guide: Working
     seed: int | None = None
 
 
@@ -57,18 +68,6 @@ class Observed(NamedTuple):
 
     def take(self, at: np.ndarray | slice) -> "Observed":
         return Observed(self.rows.take(at), *(array[at] for array in self[1:]))
-
-
-class Working(NamedTuple):
-    """The rows as a weighted normal regression about `eta`. Its response includes any offset."""
-
-    weight: Array
-    response: Array
-    eta: Array
-
-    @property
-    def guide(self) -> Array:
-        return np.column_stack([self.weight, self.response])
 
 
 def lines(rows: BlockRows, rest: Array) -> Array:
@@ -192,12 +191,12 @@ class Outcomes:
                 eta, nodes = lines(block.own.rows, rest), None
                 eta += block.own.offset[:, None]
                 if self.k:
-                    guide = rule.guide[block.rows]
+                    guide = np.column_stack(rule.guide.take(block.rows)[:2])
                     nodes = levels.integrate(block.levels, eta, shape, root, guide, rule.nodes, rng)
                 results.append(of_block(block, at, eta, nodes))
             return results
 
-        is_long = count * self.work(rule.nodes) > 3e6 and count > 8
+        is_long = count * self.work(rule.nodes) > 1e6
         return map_threads(run, range(len(self._blocks)), allowed_threads() if is_long else 1)
 
     @cached_property

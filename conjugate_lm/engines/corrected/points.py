@@ -102,6 +102,11 @@ class Points:
         """The variance of the posterior's density over the standard normal's."""
         return float(self.weights**2 @ (1 / self._normal_weights.clip(1e-300))) - 1
 
+    @property
+    def unevenness(self) -> float:
+        """The relative sd of the weights that a shift of the standard normal does not explain."""
+        return float(np.std(self.weights / self._control.weights))
+
     @cached_property
     def _normal_weights(self) -> Array:
         return special.softmax(self.placed.log_normal)
@@ -110,13 +115,11 @@ class Points:
     def _control(self) -> "_Control":
         """Return the normal distribution of v that has the posterior's mean."""
         normal, weights = np.hstack([self.placed.v, self.placed.spare]), self._normal_weights
+        regression = _regression(normal, weights)
         if self.misfit < _MOST_MISFIT:
-            shift = (self.weights - weights) @ normal
+            shift = regression @ (self.weights / weights.clip(1e-300))
             weights = special.softmax(self.placed.log_normal + normal @ shift)
             normal -= shift
-        centred = normal - weights @ normal
-        weighted = centred.T * weights
-        regression = np.linalg.pinv(weighted @ centred, hermitian=True) @ weighted
         shared = float(weights @ self.weights / (weights @ weights))
         trust = 1.0 if shared > 0.98 else shared * (shared > 0.3)
         return _Control(normal, weights, regression, trust)
@@ -135,6 +138,9 @@ class Points:
         centre = values @ self.weights
         slopes = (offsets := values - centre[:, None]) @ regression.T
         imitation, own = slopes @ normal.T, _averaging(self.weights)
+        # Squares are taken about the corrected mean, as the imitation's are about its true one.
+        centre -= (error := trust * imitation @ weights)
+        offsets += error[:, None]
         mean = own(offsets) - trust * _averaging(weights)(imitation)
         excess = _averaging(weights)(imitation**2) - (slopes**2).sum(axis=1)
         found = np.array(
@@ -196,6 +202,13 @@ def _averaging(weights: Array) -> Callable[[Array], Array]:
         return kept @ sums / (kept @ shares.sum(axis=0))[:, None]
 
     return average
+
+
+def _regression(columns: Array, weights: Array) -> Array:
+    """Return the matrix that gives a weighted regression's slopes on these columns."""
+    centred = columns - weights @ columns
+    weighted = centred.T * weights
+    return np.linalg.pinv(weighted @ centred, hermitian=True) @ weighted
 
 
 def _polar(rows: Array) -> tuple[Array, Array]:

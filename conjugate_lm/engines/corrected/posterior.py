@@ -37,7 +37,7 @@ class Cloud:
 
     def at_least(self, wanted: float, needed: float = 1) -> Points:
         """Return the fit's points, or more: those `wanted` if that is cheap, and those `needed`."""
-        affordable = _SPARE_WORK / self.target.work(self.approximation.rule.nodes)
+        affordable = _SPARE_WORK / self.approximation.work
         count = 2 ** math.ceil(math.log2(max(min(wanted, affordable), needed)))
         return (
             self.sequence.first(count) if count > len(self.summary.points) else self.summary.points

@@ -152,4 +152,4 @@ def leading_effects(
     )
     rows = outcomes.rows_of(wanted)[0]
     own = Outcomes(outcomes.family, outcomes.observed.take(rows))
-    return own.by_level(parameters, rule._replace(guide=rule.guide[rows]), uniform)[1]
+    return own.by_level(parameters, rule._replace(guide=rule.guide.take(rows)), uniform)[1]

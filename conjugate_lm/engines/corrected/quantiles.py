@@ -8,7 +8,7 @@ from scipy import special
 from conjugate_lm.base import Array
 from conjugate_lm.distributions.tabulated import SCORES
 
-_BINS = 1024
+_BINS = 2048
 _PROBABILITIES = special.ndtr(SCORES)
 
 
@@ -37,7 +37,7 @@ def weighted_quantiles(values: Array, weights: Array, left_out: int) -> Array:
     """Return the quantiles of each row of `values`, of shape (1 + left_out, rows, scores).
 
     The first are of all points. The others each lack those whose number is j modulo `left_out`.
-    Values are pooled in narrow bins, which widen outward. That is faster than sorting.
+    Many values are pooled in narrow bins, which widen outward. That is faster than sorting.
     """
     typical = np.searchsorted(weights.cumsum(), (np.arange(64) + 0.5) / 64)
     lower, middle, upper = np.sort(values[:, typical], axis=1)[:, [8, 32, 55]].T
@@ -46,7 +46,10 @@ def weighted_quantiles(values: Array, weights: Array, left_out: int) -> Array:
     found = np.empty((1 + left_out, len(values), len(SCORES)))
     for row, (own, scale) in enumerate(zip(values, 2 * (upper - lower) + 1e-300)):
         offsets = own - middle[row]
-        bins = ((offsets / (np.abs(offsets) + scale) + 1) * (_BINS / 2 - 0.01)).astype(int)
+        if len(own) <= _BINS:
+            bins = own.argsort().argsort()
+        else:
+            bins = ((offsets / (np.abs(offsets) + scale) + 1) * (_BINS / 2 - 0.01)).astype(int)
         masses = np.bincount(bins + part, weights, parts * _BINS).reshape(parts, _BINS)
         filled = np.flatnonzero((total := masses.sum(axis=0)) > 1e-100)
         centres = np.bincount(bins, weights * offsets)[filled] / total[filled]

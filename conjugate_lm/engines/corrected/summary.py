@@ -75,8 +75,8 @@ class _Block(NamedTuple):
         """
         stated = self.tabulated(tables[1, 0], moments[:, 0])
         own = tables[:, :, self.at]
-        ends = Tabulated(own.reshape(-1, own.shape[-1]), self.within).interval(0.95)
-        ends = np.reshape(ends, (2, *own.shape[:-1])).swapaxes(0, 1)
+        both = Tabulated(own.reshape(-1, own.shape[-1]), self.within).interval(0.95)
+        ends = np.reshape(both, (2, *own.shape[:-1])).swapaxes(0, 1)
         unit = np.where(np.isfinite(sd := stated.std()), sd, np.ptp(ends[1, :, 0], axis=0) / 4)
         unit = np.hypot(unit, self.least_sd)
         is_finite = np.isfinite([stated.mean(), sd])
@@ -91,5 +91,5 @@ class _Block(NamedTuple):
 
 
 def _three_errors(figures: Array) -> Array:
-    """The jackknife. The last axis but one holds the whole, and then that without each replicate."""
+    """The jackknife. The last axis but one holds the whole, then that without each replicate."""
     return 3 * math.sqrt(REPLICATES - 1) * figures[..., 1:, :].std(axis=-2)

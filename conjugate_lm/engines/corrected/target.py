@@ -15,6 +15,7 @@ from conjugate_lm.engines.corrected.outcomes import (
 )
 from conjugate_lm.engines.layout import BlockLayout
 from conjugate_lm.formula import Design, Rows
+from conjugate_lm.linalg import allowed_threads, map_threads
 from conjugate_lm.linalg.blocks.elimination import Elimination
 from conjugate_lm.linalg.blocks.rows import (
     BlockRows,
@@ -26,7 +27,7 @@ from conjugate_lm.linalg.blocks.rows import (
 from conjugate_lm.linalg.distinct import distinct_rows
 from conjugate_lm.model import Model
 
-_BLOCK_VALUES = 200_000
+_BLOCK_VALUES = 100_000
 
 
 class Given(NamedTuple):
@@ -42,11 +43,21 @@ class Given(NamedTuple):
     log_prior: Array
 
 
+class Tangent(NamedTuple):
+    """A linear function of the unknowns."""
+
+    height: float
+    slope: Array
+
+    def __call__(self, unknowns: Array) -> Array:
+        return self.height + unknowns @ self.slope
+
+
 class Regression(NamedTuple):
-    """A working regression's cross-products, and the slope of Jeffreys' prior in the basis."""
+    """A working regression's cross-products, and the tangent to the log of Jeffreys' prior."""
 
     products: Products
-    slope: Array
+    tangent: Tangent
 
 
 class Target(BlockLayout):
@@ -87,11 +98,11 @@ class Target(BlockLayout):
         return self.laid_out(rows, np.hstack([rows.X, *specials]) if specials else rows.matrix)
 
     def work(self, nodes: int) -> float:
-        """Return about how many exponentials' worth of time one point takes."""
-        k, q, jeffreys = self.outcomes.k, self.q, self.model.prior.jeffreys
+        """Return about how many exponentials' worth of time one point takes, without Jeffreys'."""
+        k, q = self.outcomes.k, self.q
         elimination = k * (k + len(self.to_dense)) * self.layout.levels * 6 + 5 * q * q + q**3 / 100
         own = elimination if self.d else q * q / 4
-        return 200 + self.outcomes.work(nodes) + own + (jeffreys.work if jeffreys else 0)
+        return 200 + self.outcomes.work(nodes) + own
 
     def given(self, theta: Array) -> Given:
         """Return what each row of `theta` settles. With no hyperparameters, that is said once."""
@@ -136,37 +147,46 @@ class Target(BlockLayout):
         return given.log_prior - np.einsum("ni,ni->n", pulled, full) / 2
 
     def log_density(self, given: Given, unknowns: Array, rule: LevelRule) -> Array:
-        """Return the log of prior times likelihood; minus infinity where it cannot be computed."""
-        rest, total = self.rest(unknowns), self.log_prior(given, unknowns)
-        total += self.outcomes.log_likelihood(self.parameters(given.root, given.shape, rest), rule)
+        """Return the log of prior times likelihood, but for Jeffreys' factor."""
+        parameters = self.parameters(given.root, given.shape, self.rest(unknowns))
+        return self.log_prior(given, unknowns) + self.outcomes.log_likelihood(parameters, rule)
+
+    def log_jeffreys(self, unknowns: Array) -> Array:
         if jeffreys := self.model.prior.jeffreys:
-            total += jeffreys.log_density(self.coefficients(rest).T)
-        return np.where(np.isfinite(total), total, -np.inf)
+            return jeffreys.log_density(self.coefficients(self.rest(unknowns)).T)
+        return np.zeros(len(unknowns))
 
     def linearised(
         self, given: Given, unknowns: Array, rule: LevelRule
-    ) -> tuple[float, Working, Array]:
-        """Return the log density at one point, its working regression, and Jeffreys' gradient."""
-        rest, gradient = self.rest(unknowns), np.zeros(self.p)
+    ) -> tuple[float, Working, Tangent]:
+        """Return the log density at one point, its working regression, and Jeffreys' tangent."""
+        rest, log_factor, slope = self.rest(unknowns), 0.0, np.zeros(self.q)
         value, working = self.outcomes.working(Parameters(rest, given.root, given.shape), rule)
         if jeffreys := self.model.prior.jeffreys:
             log_factor, gradient = jeffreys.with_gradient(self.coefficients(rest)[:, 0])
-            value += log_factor
-        return value + self.log_prior(given, unknowns)[0], working, gradient
+            slope[self.first_dense :] = gradient @ self.to_dense[: self.p, :-1]
+        tangent = Tangent(log_factor - unknowns[0] @ slope, slope)
+        return value + log_factor + self.log_prior(given, unknowns)[0], working, tangent
 
-    def regression(self, working: Working, gradient: Array) -> Regression:
-        """Reduce a working regression, and the gradient of Jeffreys' prior."""
-        observed, total = self.outcomes.observed, None
-        step = max(2000, _BLOCK_VALUES // len(self.to_dense), self.layout.levels)
-        for at in (slice(first, first + step) for first in range(0, len(observed.y), step)):
-            rows = self.in_basis(observed.rows.take(at), working.response[at] - observed.offset[at])
-            weighted = Combination(
-                [rows], [np.sqrt(working.weight[at] * observed.repeats[at])[None]]
+    def products(self, working: Working) -> Products:
+        """Return a working regression's cross-products."""
+        observed = self.outcomes.observed
+        step = max(
+            2000, _BLOCK_VALUES // len(self.to_dense), 10 * self.layout.levels, self.q**2 // 20
+        )
+
+        @np.errstate(all="ignore")
+        def of_block(first: int) -> Products:
+            own, (weight, response, _) = (
+                observed.take(at := slice(first, first + step)),
+                working.take(at),
             )
-            own = cross_products(weighted, self.layout._replace(slots=self.layout.slots[at]))
-            total = own if total is None else Products(*map(np.add, total, own))
-        assert total
-        return Regression(total, gradient @ self.to_dense[: self.p, :-1])
+            rows = self.in_basis(own.rows, response - own.offset)
+            weighted = Combination([rows], [np.sqrt(weight * own.repeats)[None]])
+            return cross_products(weighted, self.layout._replace(slots=self.layout.slots[at]))
+
+        blocks = map_threads(of_block, range(0, len(observed.y), step), allowed_threads())
+        return Products(*(np.sum(each, axis=0) for each in zip(*blocks)))
 
     def in_basis(self, rows: BlockRows, response: Array) -> BlockRows:
         """Return rows whose dense columns, followed by a response, are in the basis."""
@@ -180,7 +200,7 @@ class Target(BlockLayout):
             own * scale[:, None], shared * scale[:, None], crossed * by_node, rest * by_node
         )
         precision = given.precision.copy()
-        precision[:, -1, self.first_dense : -1] += regression.slope
+        precision[:, -1, :-1] += regression.tangent.slope
         # The residual sum is not wanted, and must not fail the factor by turning negative.
         precision[:, -1, -1] = 1e250
         between = np.zeros((*shared.shape[:2], 1, self.layout.levels))
