@@ -28,6 +28,7 @@ class Race(NamedTuple):
     tolerance: float
     X: Array | None = None
     wanted: Any = None
+    note: str = ""
 
 
 class Entry(NamedTuple):
