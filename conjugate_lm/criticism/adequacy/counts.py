@@ -26,23 +26,26 @@ def dispersion(checked: CheckedFit) -> Finding:
 
 
 def zeros(checked: CheckedFit) -> Finding:
-    """Set the number of zeros against its posterior predictive distribution."""
+    """Set the number of zeros against the binomial that has its mean and its variance."""
     seen, chances = int((checked.design.y == 0).sum()), _law(checked)("pmf", 0).clip(1e-100)
-    # In each draw, the number is nearly the binomial that has its mean and its variance.
     expected = chances.sum(axis=1)
-    share = (chances**2).sum(axis=1) / expected
-    trials = expected / share
-    as_many, more = (_at_least(count, trials, share).mean() for count in (seen, seen + 1))
+    mean, share = expected.mean(), (chances**2).sum() / expected.sum()
+    # The fit follows the zeros, which takes its own variance off that of the difference.
+    within, between = max(mean * (1 - share), 1e-100), expected.var(ddof=1)
+    at_least = between * max(0, 1 - 2 * math.sqrt(2 / (len(expected) - 1)))
+    variance = max(within - at_least, within / 4) + between / len(expected)
+    edges = mean + (seen + np.array([-0.5, 0.5]) - mean) * math.sqrt(within / variance)
+    as_many, more = _above(edges, mean / share, share)
     text = f"{seen:,} of the counts {'is' if seen == 1 else 'are'} 0, where the model expects "
-    text += f"{format_number(expected.mean())}. "
-    if seen > expected.mean():
+    text += f"{format_number(mean)}. "
+    if seen > mean:
         text += (
             f"{checked.advice.variation} If some rows could never have had a count, model which "
             'are 0 apart, with clm.glm(..., family="binomial").'
         )
     else:
         text += "If rows with no count were never recorded, put them back."
-    return Finding(min(1.0, 2 * as_many, 2 * (1 - more)), text)
+    return Finding(min(1.0, 2 * as_many if seen else 1.0, 2 * (1 - more)), text)
 
 
 def far_rows(checked: CheckedFit) -> Finding:
@@ -61,8 +64,7 @@ def _law(checked: CheckedFit) -> Law:
     return checked.stand_in.drawn.law
 
 
-def _at_least(count: int, trials: Array, share: Array) -> Array:
-    """Return a binomial's upper tail, for trials that need not be whole."""
-    if not count:
-        return np.ones(len(trials))
-    return special.betainc(count, (trials - count + 1).clip(1e-300), share.clip(max=1))
+def _above(edges: Array, trials: float, share: float) -> Array:
+    """Return a binomial's upper tails, made continuous. Its counts lie between edges at halves."""
+    ends = np.clip([edges + 0.5, trials - edges + 0.5], 1e-300, None)
+    return special.betainc(*ends, min(share, 1))
