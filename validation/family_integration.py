@@ -129,7 +129,8 @@ def draw(number: int) -> Case:
     elif twist == "many levels":
         terms = "0 + C(level)"
     # A grid has room for four axes.
-    df = None if groups == 1 and twist in ("plain", "an outlier") else rng.choice([3.0, 4.0, 7.0])
+    is_learnt = groups == 1 and twist in ("plain", "an outlier")
+    df = None if is_learnt else float(rng.choice([3, 4, 7]))
     problem = Problem(family, X, y, size, g if groups > 1 else None, df)
     if twist == "stated priors":
         prior = {"Intercept": stats.norm(0, 2), "x": stats.norm(1, 0.5)}
