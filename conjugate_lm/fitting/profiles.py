@@ -158,7 +158,7 @@ class Profile:
         """Number runs of neighbouring rows, since one yes or no says little to the eye."""
         count = int(np.clip(len(x) ** 0.5 / 1.5, 2, _MOST_BINS))
         if not self.is_discrete and len(np.unique(x)) > count:
-            x = np.searchsorted(np.quantile(x, np.arange(1, count) / count), x)
+            x = np.searchsorted(np.quantile(x, np.arange(1, count) / count), x).astype(float)
         return np.unique(x, return_inverse=True)[1]
 
     def adjusted(self) -> Array:
