@@ -29,6 +29,7 @@ nav:
   - formulas.md
   - priors.md
   - hierarchical.md
+  - outcomes.md
   - diagnostics.md
   - effects.md
   - criticism.md

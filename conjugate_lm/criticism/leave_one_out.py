@@ -78,11 +78,13 @@ def loo(fit: Fit, *, by: str | ArrayLike | None = None) -> LeaveOneOut:
         pointwise, unit = pd.DataFrame(columns, index=design_of(fit).frame.index), "row"
     else:
         pointwise, unit = _by_group(require_fit(fit), by), "group"
+    pointwise.attrs["is_discrete"] = solution_of(fit).model.is_discrete
     elpd, index = pointwise["elpd"].to_numpy(), pointwise.index
     if np.isnan(elpd).any():
         warn(
             f"Leaving out the {unit} labelled {listing(index[np.isnan(elpd)])} makes the posterior "
-            "improper, so its elpd and the total are NaN. Use a proper prior, or drop the terms "
+            f"improper{' or too hard to integrate' * bool(solution_of(fit).model.family)}, so its "
+            "elpd and the total are NaN. Use a proper prior, or drop the terms "
             f"that rest on a single {unit}."
         )
     se, is_exact = math.sqrt(len(elpd) * elpd.var()), not solution_of(fit).model.family

@@ -118,7 +118,6 @@ def _sections(
         large = "A dispersion as large as that of these counts"
     yield as_html([f"{large} arises in {feature.p_value:.1%} of simulations."])
     held_out = loo(fit)
-    held_out.pointwise.attrs["is_discrete"] = model.is_discrete
     yield held_out._repr_html_()
     if held_out.pointwise["pit"].notna().any():
         yield as_html(["If the intervals are honest, this curve stays mostly within the band."])

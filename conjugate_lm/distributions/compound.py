@@ -13,7 +13,15 @@ from scipy.optimize import elementwise
 
 from conjugate_lm.base import Array
 from conjugate_lm.distributions.marginals import Joint, Marginals, Size, joint_draws
-from conjugate_lm.distributions.tabulated import MASSES, SCORES, Coordinate, Tabulated, moments
+from conjugate_lm.distributions.tabulated import (
+    MASSES,
+    SCORES,
+    WINSORISED,
+    Coordinate,
+    Tabulated,
+    moments,
+    with_centres,
+)
 
 _BLOCK_VALUES = 500_000
 _REACH, _WIDEST = 6.5, 8.0  # In normal scores of the linear predictor.
@@ -62,8 +70,11 @@ class Compound(Marginals):
         )
         for at in (slice(first, first + step) for first in range(0, len(self.size), step)):
             size, eta = self.size[at, None], self.eta.table[at]
-            mean, sd = moments(self.family.mean(size, eta), self.family.link)
-            noise = self.family.law(size[..., None], eta[..., None], list(self.shapes))("var")
+            means, link = self.family.mean(size, eta), self.family.link
+            mean, sd = with_centres(moments(means, link), np.median(means, axis=1), link)
+            noise = self.family.law(size[..., None], eta[:, WINSORISED, None], list(self.shapes))(
+                "var"
+            )
             variance = sd**2 + np.nan_to_num(noise, nan=np.inf) @ self.shape_weights @ MASSES
             found[:, at] = mean, np.sqrt(np.where(variance < 1e300, variance, np.inf))
         return found

@@ -15,6 +15,7 @@ from conjugate_lm.distributions.marginals import Joint, Marginals, Size, joint_d
 STEP = 0.125
 SCORES = np.arange(-6, 6 + STEP / 2, STEP)
 MASSES = special.softmax(-(SCORES**2) / 2)
+WINSORISED = np.searchsorted(SCORES, SCORES.clip(-4.5, 4.5))
 _TAIL, _MARGIN = np.searchsorted(SCORES, [2.75, 3.5, 4.25]), 1.25
 
 
@@ -76,12 +77,18 @@ class Tabulated(Marginals):
 
     @cached_property
     def _moments(self) -> Array:
-        if self.is_light and self.known is not None:
-            return self.known
-        blocks = np.array_split(self.table, 1 + len(self.table) // 10_000)
         with np.errstate(all="ignore"):
+            blocks = np.array_split(self.table, 1 + len(self.table) // 10_000)
             found = np.hstack([moments(self.within.value(each), self.within) for each in blocks])
-        return found if self.known is None else np.where(np.isinf(found), found, self.known)
+            if self.known is not None:
+                found = np.where(np.isfinite(found) | self.is_light, self.known, found)
+            return with_centres(found, self.ppf(0.5), self.within)
+
+    @property
+    @np.errstate(all="ignore")
+    def has_moments(self) -> np.ndarray:
+        """Mark the finite means, and the finite sds."""
+        return np.isfinite(moments(self.within.value(self.table), self.within)) | self.is_light
 
     def _scored(self, x: ArrayLike) -> tuple[Array, Array]:
         """Return the normal scores of some values, and their log density."""
@@ -118,16 +125,24 @@ class Tabulated(Marginals):
 
 
 def moments(quantiles: Array, within: Coordinate) -> Array:
-    """Return the means and sds of rows of quantiles at `SCORES`."""
+    """Return the means and sds of rows of quantiles at `SCORES`, infinite where they diverge.
+
+    They take no notice of how far the outermost three in a million lie. Beside a group term, that
+    would make every rate's mean infinite.
+    """
     median = quantiles[:, len(SCORES) // 2]
-    offsets = quantiles - median[:, None]
+    offsets = (quantiles - median[:, None])[:, WINSORISED]
     shift = offsets @ MASSES
-    mean, sd = median + shift, np.sqrt((offsets - shift[:, None]) ** 2 @ MASSES)
-    if math.isfinite(within.upper - within.lower):
-        return np.array([mean, sd])
-    first, second = (diverges(offsets, power) for power in (1, 2))
-    is_positive = math.isfinite(within.lower)
-    return np.array([np.where(first & is_positive, np.inf, mean), np.where(second, np.inf, sd)])
+    found = median + shift, np.sqrt((offsets - shift[:, None]) ** 2 @ MASSES)
+    is_open = math.isinf(within.upper - within.lower)
+    return np.where([is_open & diverges(offsets, power) for power in (1, 2)], np.inf, found)
+
+
+def with_centres(found: Array, medians: Array, within: Coordinate) -> Array:
+    """Let the median stand for a signed quantity's mean, where that diverges."""
+    if math.isinf(within.lower):
+        found[0] = np.where(np.isinf(found[0]), medians, found[0])
+    return found
 
 
 def diverges(offsets: Array, power: int) -> np.ndarray:

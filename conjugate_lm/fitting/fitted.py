@@ -15,7 +15,7 @@ from conjugate_lm.fitting import tables
 from conjugate_lm.fitting.counts import count_predictions
 from conjugate_lm.formula import Rows, Weights, chosen_scale, own_scale, transformed_name
 from conjugate_lm.model import Replicates, Solution
-from conjugate_lm.model.identification import PROPER_PRIOR
+from conjugate_lm.model.identification import proper_prior
 from conjugate_lm.model.model import PROPER
 from conjugate_lm.model.solution import Solved
 
@@ -209,7 +209,7 @@ def require_proper_prior(solution: Solution, wanted: str, note: str = "") -> Non
     if solution.model.improper_part(solution.design) != PROPER:
         raise InputError(
             f"{wanted} needs a proper prior, but this one ({solution.title}) is improper.",
-            f"Name every coefficient in {PROPER_PRIOR}.{note}",
+            f"Name every coefficient in {proper_prior(solution.design)}.{note}",
             "The command's priors are all improper: state a proper one in Python.",
         )
 

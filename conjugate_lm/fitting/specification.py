@@ -51,7 +51,7 @@ class Specification(NamedTuple):
     def _bound(self, design: Design, terms: list[Term], likelihood: Likelihood) -> BoundPrior:
         prior, family, parts = self.prior, likelihood.family, [*terms, *likelihood.parts]
         if family and family.is_discrete:
-            if prior.states_noise:
+            if prior.states_noise and "sigma" not in design.predictors.names:
                 raise InputError(
                     "This prior speaks of the noise sd, and a glm has none. Give a dict such as "
                     "{'x': stats.norm(0, 1)}, priors.normal or priors.g without noise=, or "

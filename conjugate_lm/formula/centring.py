@@ -30,7 +30,8 @@ def standardising(encoding: Encoding, columns: Array) -> Array:
     """
     matrix, done = np.eye(columns.shape[1]), np.zeros_like(columns)
     for own, below in _from_the_lowest(encoding):
-        slopes = _regression(columns[:, own], done[:, below])
+        # Those have unit size already, or are mere rounding, which must not be scaled up.
+        slopes = np.linalg.lstsq(done[:, below], columns[:, own], rcond=1e-10)[0]
         left = columns[:, own] - done[:, below] @ slopes
         square = np.vstack([left / np.sqrt(len(left)), np.zeros((len(own), len(own)))])
         _, sds, axes = np.linalg.svd(square, full_matrices=False)

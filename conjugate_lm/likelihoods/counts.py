@@ -110,7 +110,10 @@ class NegativeBinomial(Poisson):
 
     def log_constant(self, y: Array, size: Array, shape: Shape) -> Array:
         theta = shape[0] ** -2.0
-        return -special.betaln(y + 1, theta) - np.log(y + theta) - y * np.log(theta)
+        direct = special.gammaln(y + theta) - special.gammaln(theta) - y * np.log(theta)
+        # For a large θ those cancel, so Stirling's series stands in.
+        series = (y + theta - 0.5) * np.log1p(y / theta) - y - y / (12 * theta * (y + theta))
+        return np.where(theta < 1000, direct, series) - special.gammaln(y + 1)
 
     @staticmethod
     def derivatives(y: Array, size: Array, eta: Array, shape: Shape) -> tuple[Array, Array]:

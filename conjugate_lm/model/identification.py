@@ -7,8 +7,11 @@ from conjugate_lm.formula import Design, Product
 from conjugate_lm.formula.aliasing import Aliasing
 from conjugate_lm.linalg import find_dependence
 
-PROPER_PRIOR = "clm.priors.normal({name: (mean, sd), ...}, noise=(guess, df))"
-_WAY_OUT = f"give them a proper prior: {PROPER_PRIOR}"
+
+def proper_prior(design: Design) -> str:
+    """Show how to state one."""
+    noise = "" if design.formula.family else ", noise=(guess, df)"
+    return f"clm.priors.normal({{name: (mean, sd), ...}}{noise})"
 
 
 def without_aliased(design: Design, flat: np.ndarray) -> Design:
@@ -38,16 +41,17 @@ def without_aliased(design: Design, flat: np.ndarray) -> Design:
                 raise InputError(
                     f"The posterior would be improper, because it is collinear: the term "
                     f"{term.name!r} depends on the others.",
-                    f"Drop it, or give it a proper prior: {PROPER_PRIOR}.",
+                    f"Drop it, or give it a proper prior: {proper_prior(design)}.",
                     "Drop it.",
                 )
     return design.without(aliasing)
 
 
-def require_determined(design: Design, determined: np.ndarray, way_out: str = _WAY_OUT) -> None:
+def require_determined(design: Design, determined: np.ndarray, way_out: str = "") -> None:
     """Raise, naming the columns, unless the coefficients are all determined."""
     if determined.all():
         return
+    way_out = way_out or f"give them a proper prior: {proper_prior(design)}"
     dependent = np.array(design.predictors.names)[~determined]
     rows, p = design.matrix.shape
     cause = f"{rows} rows cannot determine {p} coefficients" if rows < p else "it is collinear"

@@ -124,7 +124,10 @@ class Solution(ABC):
         raise NotImplementedError
 
     def for_rows(self, design: Design) -> "Solution":
-        """Solve the same model for some of the training rows. Its priors stay as they are."""
+        """Solve the same model for some of the training rows. Its priors stay as they are.
+
+        Only `log_marginal` and `predictive` are asked of the result.
+        """
         raise NotImplementedError
 
     # Only a model with hyperparameters is asked these.

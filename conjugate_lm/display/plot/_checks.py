@@ -119,8 +119,6 @@ def calibration(subject: Fit | LeaveOneOut, *, ax: Axes | None = None) -> Axes:
     Axes
     """
     result = subject if isinstance(subject, LeaveOneOut) else loo(subject)
-    if isinstance(subject, Fit):
-        result.pointwise.attrs["is_discrete"] = solution_of(subject).model.is_discrete
     level, excess, reach = calibration_curve(uniform_pit(result.pointwise))
     ax = canvas.panel(ax)
     band = "95% range at each point, if calibrated"

@@ -9,7 +9,7 @@ from conjugate_lm.engines.conjugate.downdate import leave_each_out
 from conjugate_lm.engines.conjugate.residuals import ConjugateResiduals
 from conjugate_lm.formula import Design, Rows
 from conjugate_lm.model import HeldOut, Model, Residuals, Solution, Whitened
-from conjugate_lm.model.identification import PROPER_PRIOR, require_determined
+from conjugate_lm.model.identification import proper_prior, require_determined
 
 
 class ConjugateSolution(Solution):
@@ -26,7 +26,7 @@ class ConjugateSolution(Solution):
         noise, design = self.state.noise, self.design
         if noise.known_sd is not None:
             return
-        remedy = f"Give the noise sd as sigma=, or use a proper prior: {PROPER_PRIOR}."
+        remedy = f"Give the noise sd as sigma=, or use a proper prior: {proper_prior(design)}."
         if noise.df <= 0:
             raise InputError(
                 f"The posterior would be improper: {len(design.y)} rows are too few for the noise "

@@ -148,7 +148,9 @@ def summits(target: Target, nodes: int) -> list[Summit]:
         own = summit.approximation
         if all(each.distance(own.theta, own.mean(own.theta)) > _SAME_MODE for each in found):
             found.append(summit)
-    if not found:
+    # Rows that lie exactly on a line draw σ down until only rounding is left of it.
+    least = 100 * target.design.rounding * bool(target.model.prior.sigma)
+    if not found or any(each.approximation.shape[-1, 0] < least for each in found):
         raise NoModeError
     found.sort(key=lambda summit: -summit.log_mass)
     return [each for each in found if each.log_mass > found[0].log_mass - _NEGLIGIBLE]

@@ -14,7 +14,7 @@ from conjugate_lm.distributions import Marginals, StudentT, single
 from conjugate_lm.distributions.tabulated import SCORES, Coordinate, Tabulated
 from conjugate_lm.engines.corrected.points import Points
 from conjugate_lm.engines.corrected.predictors import BLOCK_VALUES, Drawn, Predictors, finer
-from conjugate_lm.engines.corrected.quantiles import smoothed
+from conjugate_lm.engines.corrected.quantiles import middles_and_scales, smoothed
 from conjugate_lm.engines.corrected.refine import Refined
 from conjugate_lm.engines.corrected.summary import reported
 from conjugate_lm.engines.corrected.target import Target
@@ -24,6 +24,8 @@ from conjugate_lm.model.hyperparameters import REAL
 
 # Many rows' tables share this many values, but each has at least the next number of points.
 _TABLE_VALUES, _TABLE_POINTS = 2e7, 8192
+_WIDTH = 0.35  # Of the smoothing, where no bias has been looked for.
+_LARGEST, _FARTHEST = 1e300, 12.0
 _SPARE_WORK, _MOST_FOR_DRAWS = 1e9, 2**16
 
 
@@ -43,7 +45,7 @@ class Cloud:
             self.sequence.first(count) if count > len(self.summary.points) else self.summary.points
         )
 
-    def for_tables(self, rows: int, least: int = 1) -> Points:
+    def for_tables(self, rows: float, least: int = 1) -> Points:
         """Return the points from which to tabulate this many quantities."""
         points, most = self.at_least(least), max(_TABLE_VALUES / max(rows, 1), _TABLE_POINTS)
         return points if len(points) <= most else self.sequence.first(2 ** int(math.log2(most)))
@@ -52,7 +54,9 @@ class Cloud:
         """Return the quantiles of each row of `values`, whose columns belong to the points."""
         threads = allowed_threads() if values.size > BLOCK_VALUES / 2 else 1
         blocks = map_threads(points.quantiles, np.array_split(values, threads), threads)
-        return smoothed(np.vstack(blocks), self.summary.width)
+        return smoothed(
+            np.vstack(blocks), min(self.summary.width, _WIDTH if len(points) > 1024 else 1)
+        )
 
     def of_rows(self, predictors: Predictors) -> Array:
         """Return the table of some linear predictors."""
@@ -60,7 +64,9 @@ class Cloud:
         firsts, _, kinds = distinct_rows([*reversed(predictors.rows), predictors.offset, *unseen])
         distinct = predictors.take(firsts)
         has_effects = bool(unseen) or distinct.rows.leading.any()
-        points = self.for_tables(len(distinct.offset), 4096 if has_effects else 1)
+        # Drawing the leading effects costs about as much as this many more rows.
+        more = self.target.outcomes.work(self.rule.nodes) / 10 * distinct.rows.leading.any()
+        points = self.for_tables(len(distinct.offset) + more, 4096 if has_effects else 1)
         table = np.empty((len(distinct.offset), len(SCORES)))
         for at, eta in distinct.at_points(points.placed, self.rule):
             table[at] = self.table(points, eta)
@@ -73,13 +79,15 @@ class Cloud:
     def linear(self, A: Array) -> Tabulated:
         """Return each row of `A` times the first of those."""
         joint = partial(self._draws_of, partial(_times, A))
-        if np.array_equal(A, np.eye(self.target.p)):
-            return replace(self.summary.rows[0], joint=joint)
+        at, own = A.argmax(axis=1), self.summary.rows[0]
+        if (at < self.target.p).all() and np.array_equal(A, np.eye(A.shape[1])[at]):
+            assert own.known is not None
+            return replace(own, table=own.table[at], known=own.known[:, at], joint=joint)
         points = self.for_tables(len(A))
         dense, blocks = self.dense(points.placed.unknowns), 1 + len(A) * len(points) // BLOCK_VALUES
         tables, moments = [], []
-        for own in np.array_split(A, blocks):
-            tables.append(self.table(points, values := _times(own, dense).T))
+        for some in np.array_split(A, blocks):
+            tables.append(self.table(points, values := _times(some, dense).T))
             moments.append(points.moments(values))
         return Tabulated(np.vstack(tables), REAL, joint, np.hstack(moments), not self.target.d)
 
@@ -89,8 +97,11 @@ class Cloud:
         points = self.for_tables(count, 1024)
         with np.errstate(all="ignore"):
             values = within.coordinate(function(self.dense(points.placed.unknowns))).T
-        largest = 1e100 if math.isinf(within.lower) else 700
-        table = self.table(points, np.nan_to_num(values).clip(-largest, largest))
+            values = np.nan_to_num(values, posinf=_LARGEST, neginf=-_LARGEST)
+            # A rate's tails can be so long that they would swamp the regression and the smoothing.
+            middle, scale = (each[:, None] for each in middles_and_scales(values, points.weights))
+            tamed = np.arcsinh((values - middle) / scale).clip(-_FARTHEST, _FARTHEST)
+            table = middle + scale * np.sinh(self.table(points, tamed))
         return Tabulated(table, within, partial(self._draws_of, function))
 
     def _draws_of(

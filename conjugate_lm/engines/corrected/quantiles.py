@@ -33,18 +33,24 @@ def _smoother(width: float) -> Array:
     return np.linalg.pinv(powers * roots[..., None])[:, 0] * roots
 
 
+def middles_and_scales(values: Array, weights: Array) -> tuple[Array, Array]:
+    """Return about each row's median, and about four or five of its sds, whatever its tails."""
+    typical = np.searchsorted(weights.cumsum(), (np.arange(64) + 0.5) / 64)
+    lower, middle, upper = np.sort(values[:, typical], axis=1)[:, [8, 32, 55]].T
+    return middle, 2 * (upper - lower) + 1e-300
+
+
 def weighted_quantiles(values: Array, weights: Array, left_out: int) -> Array:
     """Return the quantiles of each row of `values`, of shape (1 + left_out, rows, scores).
 
     The first are of all points. The others each lack those whose number is j modulo `left_out`.
     Many values are pooled in narrow bins, which widen outward. That is faster than sorting.
     """
-    typical = np.searchsorted(weights.cumsum(), (np.arange(64) + 0.5) / 64)
-    lower, middle, upper = np.sort(values[:, typical], axis=1)[:, [8, 32, 55]].T
+    middle, scales = middles_and_scales(values, weights)
     parts = max(left_out, 1)
     part = np.arange(len(weights)) % parts * _BINS
     found = np.empty((1 + left_out, len(values), len(SCORES)))
-    for row, (own, scale) in enumerate(zip(values, 2 * (upper - lower) + 1e-300)):
+    for row, (own, scale) in enumerate(zip(values, scales)):
         offsets = own - middle[row]
         if len(own) <= _BINS:
             bins = own.argsort().argsort()

@@ -66,6 +66,8 @@ def _grown(
     """Double the points until they will do, and `adapt` their mixture whenever it serves badly."""
     chart, work, size = sequence.chart, sequence.chart.approximation.work, len(sequence.chart.bends)
     spent, most, error, is_adapted = 0.0, min(_MOST_POINTS, _MOST_VALUES // size), 0.0, False
+    if chart.error > MOST_ERROR:
+        return Refined(sequence, judge(sequence.first(points))._replace(error=math.inf))
     while True:
         weighted = sequence.first(points)
         is_poor = weighted.effective < 0.3 * points or (
@@ -83,7 +85,7 @@ def _grown(
         goal = next((g for g, budget in _GOALS if spent + 2 * points * each <= budget), math.inf)
         at_best = error * math.sqrt(points / min(most, _GOALS[-1][1] / each))
         is_hopeless = at_best > 3 * MOST_ERROR and points * max(each, _CHEAP) > _GOALS[0][1]
-        if error <= goal or 2 * points > most or is_hopeless or chart.error > MOST_ERROR:
+        if error <= goal or 2 * points > most or is_hopeless:
             return Refined(sequence, summary._replace(error=error))
         is_far = error > 3 * goal and 4 * points <= min(most, _GOALS[0][1] / each)
         points *= 4 if is_far else 2

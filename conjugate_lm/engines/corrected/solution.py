@@ -48,6 +48,7 @@ class CorrectedSolution(Solution):
                 refined = refine(target, partial(judge, target), bar.update)
         except (NoModeError, np.linalg.LinAlgError):
             cause = "The posterior has no peak to integrate about, and may be improper."
+            cause += " Too many rows may lie exactly on one line." * bool(model.prior.sigma)
             raise Unsolved(cause, design, model) from None
         self.cloud, self.integration_error = Cloud(target, refined), refined.summary.error
         self.posterior = CorrectedPosterior(self.cloud)
@@ -167,7 +168,10 @@ class CorrectedSolution(Solution):
 
     def held_out(self) -> HeldOut:
         target, design, n = self.target, self.design, len(self.design.y)
-        points = self.cloud.for_tables(len(target.outcomes.observed.y) * 10, 4096)
+        points = self.cloud.for_tables(
+            len(target.outcomes.observed.y) * 10 + target.outcomes.work(self.cloud.rule.nodes) / 5,
+            4096,
+        )
         found, doubtful = held_out.reweighted(target, points, self.cloud.rule)
         kinds = np.arange(len(doubtful))[target.kinds]
         with progress_bar(int(doubtful.sum()), "Refitting without influential rows") as bar:
@@ -183,7 +187,12 @@ class CorrectedSolution(Solution):
                 bar.update()
         elpd, pit, leverage = found[:, kinds]
         middle = pit + self.model.is_discrete * np.exp(elpd) / 2
-        scores = special.ndtri(middle.clip(1e-300, 1 - 1e-16))
+        # Where the upper tail is lost to rounding, the row's own probability is about all of it.
+        scores = np.where(
+            middle > 1 - 1e-13,
+            -special.ndtri_exp(elpd.clip(max=-30)),
+            special.ndtri(middle.clip(1e-300)),
+        )
         return HeldOut(elpd, pit, leverage, scores, math.inf, float(leverage.sum()))
 
     def for_rows(self, design: Design) -> "CorrectedSolution":

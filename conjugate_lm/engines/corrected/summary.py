@@ -44,17 +44,17 @@ def summarise(target: Target, points: Points) -> Summary:
     for at, each in enumerate(hyperparameters, target.p):
         blocks.append(_Block(slice(at, at + 1), each.range, each.least_sd, False))
     errors = np.max([each.errors(tables, moments) for each in blocks], axis=0)
-    best = int(np.argmin(errors))
+    # A ridge prior piles mass at zero. Smoothing over that kink has a bias that noise can hide.
+    best = -1 if target.model.prior.slopes else int(np.argmin(errors[:-1]))
     rows = [each.tabulated(tables[best, 0], moments[:, 0]) for each in blocks]
     error = errors[best] if points.effective > _LEAST_EFFECTIVE else math.inf
     return Summary(points, rows, _WIDTHS[best], float(error))
 
 
 def for_evidence(target: Target, points: Points) -> Summary:
-    """As `summarise`, but judged by the log marginal likelihood alone, to half the accuracy."""
+    """Return no rows, and as the error the standard error of the log marginal likelihood."""
     masses = points.weights.reshape(-1, REPLICATES).sum(axis=0) * REPLICATES
-    error = 1.5 * masses.std(ddof=1) / math.sqrt(REPLICATES)
-    return summarise(target, points)._replace(error=float(error))
+    return Summary(points, [], _WIDTHS[0], float(masses.std(ddof=1)) / math.sqrt(REPLICATES))
 
 
 class _Block(NamedTuple):
@@ -69,9 +69,9 @@ class _Block(NamedTuple):
         return Tabulated(table[self.at], self.within, None, moments[:, self.at], self.is_light)
 
     def errors(self, tables: Array, moments: Array) -> Array:
-        """Return the largest error at each width but the last.
+        """Return the largest error at each width. The last hardly smooths at all.
 
-        It is three standard errors, or how far less smoothing moves an end, if that is more.
+        It is three standard errors, joined with the smoothing's bias.
         """
         stated = self.tabulated(tables[1, 0], moments[:, 0])
         own = tables[:, :, self.at]
@@ -79,15 +79,19 @@ class _Block(NamedTuple):
         ends = np.reshape(both, (2, *own.shape[:-1])).swapaxes(0, 1)
         unit = np.where(np.isfinite(sd := stated.std()), sd, np.ptp(ends[1, :, 0], axis=0) / 4)
         unit = np.hypot(unit, self.least_sd)
-        is_finite = np.isfinite([stated.mean(), sd])
-        of_moments = np.where(is_finite, _three_errors(moments[:, :, self.at]), 0)
-        noise, whole = _three_errors(ends), ends[:, :, 0]
-        beyond_noise = [
-            (np.abs(whole[at:] - whole[at]) - noise[at:] / 2).max(axis=0)
-            for at in range(len(ends) - 1)
-        ]
-        of_ends = np.max([noise[:-1], np.abs(np.diff(whole, axis=0)), beyond_noise], axis=0)
+        of_moments = np.where(stated.has_moments, _three_errors(moments[:, :, self.at]), 0)
+        of_ends = [np.hypot(_three_errors(ends[at]), _bias(ends, at)) for at in range(len(ends))]
         return np.nan_to_num(np.maximum(of_ends, of_moments) / unit, nan=np.inf).max(axis=(1, 2))
+
+
+def _bias(ends: Array, at: int) -> Array:
+    """Return about how far one width moves the ends, from what the narrower ones make of them."""
+    moves = ends[at + 1 :] - ends[at]
+    beyond_noise = np.abs(moves[:, :, 0]) - 0.8 * _three_errors(moves)
+    # At worst, as at a kink, the bias falls only as the width does.
+    shares = 1 - np.divide(_WIDTHS[at + 1 :], _WIDTHS[at])
+    each = [*np.abs(moves[:1, :, 0]), *(beyond_noise / shares[:, None, None])]
+    return np.max([np.zeros_like(ends[0, :, 0]), *each], axis=0)
 
 
 def _three_errors(figures: Array) -> Array:
