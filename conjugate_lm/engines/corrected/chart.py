@@ -133,9 +133,14 @@ def _axes(here: Approximation) -> Array:
     target, lower = here.target, here.factor(here.theta)[0, :-1]
     observed, products = target.outcomes.observed, np.zeros_like(lower)
     inverse = np.vstack([solve(lower.T, np.eye(len(lower))), np.zeros(len(lower))])
+    # The leading effects give way as the unknowns move.
+    solved = target.solve(here.regression, target.given(here.theta), np.ones(1))
+    leading = solved.leading_mean(0, inverse.T)
     mixing = np.random.default_rng(0).standard_normal(len(lower))
     for at in (slice(a, a + _AXIS_ROWS) for a in range(0, len(observed.y), _AXIS_ROWS)):
-        white = lines(target.in_basis(observed.rows.take(at), observed.y[at]), inverse)
+        rows = observed.rows.take(at)
+        white = lines(target.in_basis(rows, observed.y[at]), inverse)
+        white += np.einsum("zrk,rk->rz", leading[:, rows.level], rows.leading)
         variance = np.einsum("ri,ri->r", white, white)
         # Alike levels would tie, and their axes would mix.
         marks = variance * (1 + 0.2 * np.sin(white @ mixing / np.sqrt(variance).clip(1e-300)))

@@ -18,7 +18,7 @@ _LEAST_EFFECTIVE = 20
 
 
 class Summary(NamedTuple):
-    """`rows` are the coefficients, then the hyperparameters. Tables are smoothed by `width`."""
+    """`rows` are the coefficients, then the hyperparameters. The first are smoothed by `width`."""
 
     points: Points
     rows: list[Tabulated]
@@ -43,12 +43,15 @@ def summarise(target: Target, points: Points) -> Summary:
     blocks = [_Block(slice(target.p), REAL, 0.0, not target.d)]
     for at, each in enumerate(hyperparameters, target.p):
         blocks.append(_Block(slice(at, at + 1), each.range, each.least_sd, False))
-    errors = np.max([each.errors(tables, moments) for each in blocks], axis=0)
-    # A ridge prior piles mass at zero. Smoothing over that kink has a bias that noise can hide.
-    best = -1 if target.model.prior.slopes else int(np.argmin(errors[:-1]))
-    rows = [each.tabulated(tables[best, 0], moments[:, 0]) for each in blocks]
-    error = errors[best] if points.effective > _LEAST_EFFECTIVE else math.inf
-    return Summary(points, rows, _WIDTHS[best], float(error))
+    errors = np.array([each.errors(tables, moments) for each in blocks])
+    best = errors[:, :-1].argmin(axis=1)
+    if target.model.prior.slopes:
+        # A ridge prior piles mass at zero. Smoothing that kink has a bias that noise can hide.
+        best[0] = -1
+    rows = [each.tabulated(tables[at, 0], moments[:, 0]) for each, at in zip(blocks, best)]
+    error = errors[np.arange(len(best)), best].max()
+    is_known = points.effective > _LEAST_EFFECTIVE
+    return Summary(points, rows, _WIDTHS[best[0]], float(error) if is_known else math.inf)
 
 
 def for_evidence(target: Target, points: Points) -> Summary:
@@ -87,10 +90,8 @@ class _Block(NamedTuple):
 def _bias(ends: Array, at: int) -> Array:
     """Return about how far one width moves the ends, from what the narrower ones make of them."""
     moves = ends[at + 1 :] - ends[at]
-    beyond_noise = np.abs(moves[:, :, 0]) - 0.8 * _three_errors(moves)
-    # At worst, as at a kink, the bias falls only as the width does.
-    shares = 1 - np.divide(_WIDTHS[at + 1 :], _WIDTHS[at])
-    each = [*np.abs(moves[:1, :, 0]), *(beyond_noise / shares[:, None, None])]
+    beyond_noise = np.abs(moves[:, :, 0]) - _three_errors(moves) / 2
+    each = [*np.abs(moves[:1, :, 0]), *beyond_noise]
     return np.max([np.zeros_like(ends[0, :, 0]), *each], axis=0)
 
 
