@@ -63,7 +63,7 @@ def _grown(
     count: Callable[[int], object],
     adapt: Callable[[Sequence, int, int], tuple[Sequence, int]] | None = None,
 ) -> Refined:
-    """Double the points until they will do, and `adapt` their mixture whenever it serves badly."""
+    """Add points until they will do, and `adapt` their mixture whenever it serves badly."""
     chart, work, size = sequence.chart, sequence.chart.approximation.work, len(sequence.chart.bends)
     spent, most, error, is_adapted = 0.0, min(_MOST_POINTS, _MOST_VALUES // size), 0.0, False
     if chart.error > MOST_ERROR:
@@ -88,7 +88,8 @@ def _grown(
         if error <= goal or 2 * points > most or is_hopeless:
             return Refined(sequence, summary._replace(error=error))
         is_far = error > 3 * goal and 4 * points <= min(most, _GOALS[0][1] / each)
-        points *= 4 if is_far else 2
+        is_near = error < 1.2 * goal and points.bit_count() == 1
+        points = points * 5 // 4 if is_near else _power_of_two(points + 1) * (2 if is_far else 1)
 
 
 def _power_of_two(least: float) -> int:
