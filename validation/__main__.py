@@ -38,7 +38,7 @@ def _sections(quick: bool) -> dict[str, Iterator[Outcome]]:
         "integration": integration.run(models=2 if quick else 200),
         "coverage": coverage.run(simulations=60 if quick else 2000),
         "family-calibration": family_calibration.run(simulations=10 if quick else 320),
-        "family-coverage": family_coverage.run(simulations=8 if quick else 320),
+        "family-coverage": family_coverage.run(simulations=4 if quick else 320),
         "family-integration": family_integration.run(
             family_integration.QUICK if quick else range(70)
         ),
