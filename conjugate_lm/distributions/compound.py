@@ -178,4 +178,5 @@ def _least_count(excess: Callable[[Array, Any], Array], guess: Array) -> Array:
         high[at[enough]], low[at[~enough]] = trial[enough], trial[~enough]
         at = at[high[at] - low[at] > 1]
         trial = np.where(np.isinf(high[at]), 2 * low[at] + 1, np.floor((low[at] + high[at]) / 2))
-    return high
+    # A family draws no line between counts so large, and holds its mean below them.
+    return np.where(high < _LARGEST_COUNT / 2, high, np.inf)

@@ -51,7 +51,8 @@ class Tabulated(Marginals):
         place = (np.asarray(scores) - SCORES[0]) / STEP
         cell = np.nan_to_num(place).clip(0, len(SCORES) - 2).astype(int)
         left, right = self._entries(self.table, cell)
-        return left + (place - cell) * np.maximum(right - left, np.finfo(float).tiny)
+        with np.errstate(invalid="ignore"):
+            return np.where(np.isinf(place), place, left + (place - cell) * (right - left))
 
     def scores(self, x: Array) -> tuple[Array, Array]:
         """Return the normal scores of some coordinates, and how fast those grow with the score."""
@@ -153,4 +154,4 @@ def diverges(offsets: Array, power: int) -> np.ndarray:
     upper, lower = offsets[:, _TAIL], -offsets[:, -1 - _TAIL]
     growth = np.diff(np.log([upper, lower]), axis=-1)
     is_heavy = (power * _MARGIN * growth > -np.diff(special.log_ndtr(-SCORES[_TAIL]))).all(axis=-1)
-    return is_heavy.any(axis=0) | np.isinf(offsets[:, _TAIL[-1]])
+    return is_heavy.any(axis=0) | ~np.isfinite(offsets[:, _TAIL[-1]])

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from conjugate_lm.base import InputError, inputs
+from conjugate_lm.base import InputError, listing
 from conjugate_lm.fitting.fit import Fit
 from conjugate_lm.fitting.lm import AnyPrior
 from conjugate_lm.fitting.specification import Specification, as_prior
@@ -74,7 +74,12 @@ def glm(
     >>> fit.predict()["mean"].round(3).tolist()
     [0.045, 0.054]
     """
-    inputs.choice("family", family, list(FAMILIES))
+    if not isinstance(family, str) or family not in FAMILIES:
+        raise InputError(
+            f"family is {family!r}. Choose from {listing(FAMILIES)}.",
+            "The last allows for overdispersion. For a normal response, use clm.lm.",
+            "The last allows for overdispersion. For a normal response, leave --family out.",
+        )
     if family == "binomial" and exposure is not None:
         raise InputError(
             "The binomial family has no exposure.",

@@ -79,8 +79,10 @@ R_SPELLINGS = {
     "ordered": "Write C(g, Poly).",
     "relevel": "Write C(g, Treatment('level')).",
     "ns": "Write cr(x, df=4, constraints='center').",
-    "offset": "Subtract it from the response, as in I(y - z) ~ x.",
-    "cbind": "Fit each response on its own.",
+    "offset": "For counts, give glm its exposure or offset. "
+    "For a normal response, subtract it, as in I(y - z) ~ x.",
+    "cbind": "For cbind(yes, no), write yes ~ ... and give glm the trials, 'yes + no'. "
+    "Otherwise fit each response on its own.",
     "as.numeric": "Write I(x.astype(float)).",
     "ifelse": "Write np.where(condition, a, b).",
     "pmax": "Write np.maximum(a, b).",

@@ -32,11 +32,12 @@ class Binomial(Family):
 
     def __init__(self, design: Design) -> None:
         self._response, self._trials = design.response.names[0], design.formula.given.get("trials")
+        self._events = f"{design.y.sum():,.0f} event{'s' * int(design.y.sum() != 1)}"
 
     def facts(self) -> list[str]:
         if self._trials:
-            return [f"binomial, logit link, out of {self._trials[0].name}"]
-        return [f"binomial, logit link; the event is {self._event}"]
+            return [f"binomial, logit link, out of {self._trials[0].name}; {self._events}"]
+        return [f"binomial, logit link; the event is {self._event}; {self._events}"]
 
     @property
     def _event(self) -> str:

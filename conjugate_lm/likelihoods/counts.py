@@ -6,10 +6,10 @@ from scipy import special, stats
 from conjugate_lm.base import Array, InputError
 from conjugate_lm.base.elementary import LARGEST_LOG, exp, log1p
 from conjugate_lm.formula import Design, Rows
-from conjugate_lm.model.family import Family, Law, Shape, is_count, refuse_rows
+from conjugate_lm.model.family import LARGEST_MEAN, Family, Law, Shape, is_count, refuse_rows
 from conjugate_lm.model.hyperparameters import POSITIVE, HalfCauchy, Hyperparameter
 
-_LOG_LARGEST_COUNT = 36.0  # Past 2⁵², float64 no longer holds every whole number.
+_LOG_LARGEST_COUNT = np.log(LARGEST_MEAN)
 _LOG_NOTHING = -750.0  # Its exp is 0.
 
 
@@ -38,7 +38,7 @@ class Poisson(Family):
         remedy = "A count is a whole number from 0 up. For a rate, give its count and"
         refuse_rows(design, ~is_count(y), name, y, f"{remedy} exposure=.", f"{remedy} --exposure.")
         remedy = "float64 cannot tell such a count from the next. Fit a normal model of its log."
-        refuse_rows(design, y > np.exp(_LOG_LARGEST_COUNT), name, y, remedy)
+        refuse_rows(design, y > LARGEST_MEAN, name, y, remedy)
         self.offsets(design)
         if (exposure := design.given("exposure")) is None:
             return super().informative(design)

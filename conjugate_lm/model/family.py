@@ -13,6 +13,8 @@ from conjugate_lm.model.hyperparameters import Part
 
 # What `Family.shape` returns. Each entry broadcasts against the linear predictor.
 Shape = Any
+LARGEST_MEAN = np.exp(36.0)  # Of a count. Soon after, float64 no longer holds every whole number.
+_WIDEST_OFFSETS = 100.0
 
 
 class Law(NamedTuple):
@@ -51,8 +53,14 @@ class Family(Part, ABC):
 
     def offsets(self, rows: Rows) -> Array:
         """Return what is added to each row's linear predictor."""
-        offset = rows.given("offset")
-        return np.zeros(len(rows.matrix)) if offset is None else offset
+        if (offset := rows.given("offset")) is None:
+            return np.zeros(len(rows.matrix))
+        remedy = f"An offset is added to the {self.scale}, so it cannot be so large. Take its log"
+        is_vast = np.abs(offset) > _WIDEST_OFFSETS
+        refuse_rows(
+            rows, is_vast, "offset", offset, f"{remedy}, or give a count's exposure instead."
+        )
+        return offset
 
     def shape(self, values: Array, sigma: Array) -> Array:
         """Return, in rows, what the formulas need of its hyperparameters' `values`, and last σ."""

@@ -89,6 +89,14 @@ def test_leaving_out_rows_and_groups(mostly_zeros):
     assert halves[True] == pytest.approx(-np.log((mass / first_two).sum()), abs=0.04)
 
 
+def test_few_groups_with_few_events_are_not_refused():
+    """The sd has a long tail, along which Jeffreys' prior must not drag the points."""
+    y = np.zeros((5, 8), dtype=int)
+    y[1, :3], y[3, :2], y[4, 0] = 1, 2, 2
+    fit = clm.glm("y ~ (1 | g)", {"y": y.ravel(), "g": np.arange(40) // 8}, "poisson")
+    assert fit.integration_error < 0.02
+
+
 def test_groups_with_counts_in_the_millions(rng):
     """The counts fix each group's log mean, so this is a normal sample with a flat prior."""
     y = rng.poisson(np.exp(rng.normal(15, 0.6, (12, 1))), (12, 3))

@@ -30,7 +30,7 @@ def assert_same(fit, other):
 )
 def test_two_labels(response, event):
     fit = clm.glm("y ~ x", ROWS.assign(y=response), "binomial")
-    assert f"the event is {event};" in repr(fit)
+    assert f"the event is {event}; 4 events;" in repr(fit)
     assert_same(fit, clm.glm("y ~ x", ROWS.assign(y=EVENT * 1), "binomial"))
     assert fit.update(ROWS.assign(y=response)[1:2]).y.tolist() == [*EVENT, 1]
 
@@ -83,9 +83,10 @@ def test_rows_that_could_hold_no_event_are_dropped(family, size):
         ({}, "poisson", {"exposure": "years"}, "no column 'years'"),
         ({}, "poisson", {"exposure": [1, 2]}, "there are 6 rows"),
         ({"n": [3, 4, np.inf, 9, 5, 4]}, "poisson", {"offset": "n"}, "'w'"),
+        ({"n": 5000}, "poisson", {"offset": "n"}, "Take its log"),
         ({}, "poisson", {"trials": "n"}, "has no trials"),
         ({}, "binomial", {"exposure": "n"}, "has no exposure"),
-        ({}, "gaussian", {}, "family"),
+        ({}, "gaussian", {}, "use clm.lm"),
         ({}, "poisson", {"prior": {"sigma": stats.halfnorm()}}, "a glm has none"),
         ({}, "poisson", {"prior": clm.priors.g(noise=(1, 1))}, "a glm has none"),
         ({"y": 0}, "poisson", {"prior": clm.priors.g()}, "every outcome is the same"),
@@ -115,6 +116,20 @@ def test_what_a_glm_cannot_do_is_refused_with_the_reason():
             call()
 
 
+def test_far_past_the_data_no_cap_is_given_as_an_answer():
+    fit, far = clm.glm("y ~ x", ROWS.assign(y=[1, 4, 9, 30, 80, 250]), "poisson"), {"x": 80}
+    assert fit.predict(far)[["lower", "upper"]].to_numpy().tolist() == [[np.inf, np.inf]]
+    drawn = np.log(fit.simulate(2000, far, rng=0).y).mean()
+    assert drawn == pytest.approx(fit.posterior.mu @ [1, 80], abs=0.5)
+    with pytest.raises(InputError, match="overflow"):
+        clm.slopes(fit, "x", at={"x": 1e5}).summary()
+
+
+def test_a_slope_that_is_exactly_zero():
+    table = clm.slopes(clm.glm("y ~ I(x > 3.5)", ROWS, "poisson"), "x").summary()
+    assert table.to_numpy().tolist() == [[0, 0, 0, 0, 0]]
+
+
 def test_what_student_t_cannot_join():
     heavy = clm.errors.student_t(4)
     with pytest.raises(InputError, match="cannot be joined"):
@@ -130,6 +145,12 @@ def test_rows_that_lie_exactly_on_a_line_leave_student_t_improper(exact):
     y = np.arange(10.0) + np.where(np.arange(10) < exact, 0, [3.0, -2] * 5)
     with pytest.raises(InputError, match="improper"):
         clm.lm("y ~ x", {"y": y, "x": np.arange(10.0)}, errors=clm.errors.student_t(0.5))
+
+
+def test_too_many_coefficients_are_refused_before_any_are_weighted(rng):
+    rows = {"y": rng.poisson(5, 1400), "f": np.arange(1400) // 2}
+    with pytest.raises(InputError, match="700 coefficients and effects at once"):
+        clm.glm("y ~ C(f)", rows, "poisson")
 
 
 def test_a_posterior_out_of_reach_is_refused_and_handed_to_pymc(monkeypatch):

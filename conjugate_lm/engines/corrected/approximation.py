@@ -27,9 +27,11 @@ class Approximation(NamedTuple):
     """The working regression at `theta`, of shape (1, d), and at the unknowns' mode there.
 
     At another θ it meets another prior, and its weights are rescaled as those of a few typical
-    rows are. `tilt`, of shape (d, q), is what that misses of the mode's movement. With `grain`,
-    θ is first rounded to multiples of that, so that neighbours share one factor. Very many
-    rows leave the log of Jeffreys' prior linear across the posterior, and its tangent then serves.
+    rows are. `tilt` is what that misses of the mode, in sds: a constant row, and a row for each θ
+    that levels off. It then stands in for the pull of Jeffreys' prior, which would not.
+
+    With `grain`, θ is first rounded to multiples of that, so that neighbours share one factor. Very
+    many rows leave the log of Jeffreys' prior linear across the posterior, and its tangent serves.
     """
 
     target: Target
@@ -38,7 +40,7 @@ class Approximation(NamedTuple):
     working: Working
     regression: Regression
     rule: LevelRule
-    tilt: Array
+    tilt: Array | None = None
     grain: Array | None = None
     is_jeffreys_linear: bool = False
 
@@ -54,8 +56,11 @@ class Approximation(NamedTuple):
         scale = np.ones(len(given.log_prior))
         if target.family.hyperparameters or target.model.prior.sigma:
             scale = self._total_weight(given.shape) / self._total_weight(self.shape)
-        solved = target.solve(self.regression, given, scale)
+        products, tangent = self.regression
+        solved = target.solve(products, tangent.slope * (self.tilt is None), given, scale)
         solved.lower[~solved.reliable] = np.nan
+        if self.tilt is not None:
+            solved.lower[:, -1, :-1] += self.tilt[0] + np.tanh(theta - self.theta) @ self.tilt[1:]
         return solved.lower[:, :, :-1]
 
     def _total_weight(self, shape: Array) -> Array:
@@ -74,7 +79,6 @@ class Approximation(NamedTuple):
             is_new = np.append(True, np.diff(cells, axis=0).any(axis=1))
             lower = self.factor(cells[is_new] * self.grain)[is_new.cumsum() - 1]
         unknowns = _back_substituted(lower[:, :-1], lower[:, -1] + z)
-        unknowns += np.tanh(theta - self.theta) @ self.tilt
         return given, unknowns, -np.log(np.einsum("nii->ni", lower[:, :-1])).sum(axis=1)
 
     def mean(self, theta: Array) -> Array:
@@ -83,8 +87,7 @@ class Approximation(NamedTuple):
     def scores(self, theta: Array, unknowns: Array) -> Array:
         """Undo `place`."""
         lower = self.factor(theta)
-        untilted = unknowns - np.tanh(theta - self.theta) @ self.tilt
-        return (untilted[:, None] @ lower[:, :-1])[:, 0] - lower[:, -1]
+        return (unknowns[:, None] @ lower[:, :-1])[:, 0] - lower[:, -1]
 
     def evaluate(self, theta: Array, z: Array, seed: int | None = None) -> tuple[Array, Array]:
         """Return the exact log density of θ and z, and the unknowns there."""
@@ -139,8 +142,7 @@ def summits(target: Target, nodes: int) -> list[Summit]:
     for theta, working in _starts(target):
         given, rule = target.given(theta), LevelRule(nodes, working)
         regression = Regression(target.products(working), Tangent(0.0, np.zeros(target.q)))
-        tilt = np.zeros((target.d, target.q))
-        start = Approximation(target, theta, given.shape, working, regression, rule, tilt)
+        start = Approximation(target, theta, given.shape, working, regression, rule)
         try:
             summit = ascend(start)
         except NoModeError:
@@ -193,8 +195,7 @@ def _at(here: Approximation, theta: Array, unknowns: Array) -> tuple[float, Appr
         Regression(target.products(working), tangent),
         here.rule._replace(guide=working),
     )
-    tilt = np.zeros_like(here.tilt)
-    return value, Approximation(target, theta, given.shape, working, regression, rule, tilt)
+    return value, Approximation(target, theta, given.shape, working, regression, rule)
 
 
 def _newton(here: Approximation, theta: Array) -> tuple[Approximation, float]:
@@ -223,11 +224,12 @@ def _newton(here: Approximation, theta: Array) -> tuple[Approximation, float]:
 
 def _tilted(here: Approximation) -> Approximation:
     """Take a Newton step at each of d neighbours of θ, and keep how far those lead."""
-    moves = []
+    plain = here._replace(tilt=np.zeros((1 + here.target.d, here.target.q)))
+    rows = [plain.scores(here.theta, here.mean(here.theta))]
     for theta in here.theta + _TILT_STEP * np.eye(here.target.d)[:, None]:
-        expected = here.mean(theta)
-        moves.append(_at(here, theta, expected)[1].mean(theta) - expected)
-    return here._replace(tilt=np.nan_to_num(np.vstack(moves)) / np.tanh(_TILT_STEP))
+        mode = _at(here, theta, here.mean(theta))[1].mean(theta)
+        rows.append((plain.scores(theta, mode) - rows[0]) / np.tanh(_TILT_STEP))
+    return here._replace(tilt=np.nan_to_num(np.vstack(rows)))
 
 
 def _back_substituted(lower: Array, right: Array) -> Array:

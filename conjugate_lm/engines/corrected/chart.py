@@ -134,7 +134,9 @@ def _axes(here: Approximation) -> Array:
     observed, products = target.outcomes.observed, np.zeros_like(lower)
     inverse = np.vstack([solve(lower.T, np.eye(len(lower))), np.zeros(len(lower))])
     # The leading effects give way as the unknowns move.
-    solved = target.solve(here.regression, target.given(here.theta), np.ones(1))
+    solved = target.solve(
+        here.regression.products, np.zeros(target.q), target.given(here.theta), np.ones(1)
+    )
     leading = solved.leading_mean(0, inverse.T)
     mixing = np.random.default_rng(0).standard_normal(len(lower))
     for at in (slice(a, a + _AXIS_ROWS) for a in range(0, len(observed.y), _AXIS_ROWS)):

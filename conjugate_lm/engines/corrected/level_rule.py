@@ -11,8 +11,8 @@ _LEVEL_NOISE, _MOST_LEVEL_WORK = 0.04, 3e4
 
 def searching_nodes(target: Target) -> int:
     """Return how many serve to find the modes."""
-    nodes = {0: 1, 1: 8, 2: 6, 3: 5}.get(target.outcomes.k, 4)
-    return nodes if target.family.is_log_concave or target.outcomes.k > 2 else 3 * nodes
+    by_effects = (1, 8, 6, 5, 4) if target.family.is_log_concave else (1, 24, 12, 6, 4)
+    return by_effects[min(target.outcomes.k, 4)]
 
 
 def with_level_rule(found: list[Summit]) -> list[Summit]:
@@ -23,7 +23,9 @@ def with_level_rule(found: list[Summit]) -> list[Summit]:
         return found
     # Wide effects are the hardest, and heavy tails can hide a second mode from most shifts.
     repeats, searched = 8 if target.family.is_log_concave else 64, here.rule.nodes
-    theta = np.repeat(here.theta + np.sqrt(best.covariance.diagonal()).clip(max=1), repeats, axis=0)
+    theta = np.repeat(
+        here.theta + (2 * np.sqrt(best.covariance.diagonal())).clip(max=1.5), repeats, axis=0
+    )
     least = (4 if k < 3 else 3) if target.family.is_log_concave else searched
     for nodes in (each for each in _LEVEL_NODES if each >= least + (k == 1)):
         trial = here._replace(rule=here.rule._replace(nodes=nodes))

@@ -46,18 +46,16 @@ class Sequence:
         self._placed = self._between(0, first)
 
     def first(self, count: int) -> "Points":
-        """Return the first points. `count` is a multiple of 8, and best a power of 2."""
+        """Return the first points. `count` is a power of 2."""
         while (known := len(self._placed.v)) < count:
-            more = self._between(known, min(count, 1 << known.bit_length()))
+            more = self._between(known, 2 * known)
             self._placed = Placed(*map(np.concatenate, zip(self._placed, more)))
         return Points(Placed(*(array[:count] for array in self._placed)))
 
     def _between(self, start: int, stop: int) -> Placed:
         size, rng = len(self.chart.bends), np.random.default_rng(self.seed)
-        net = qmc.Sobol(size + 3, bits=_BITS, rng=self.seed).random_base2(
-            (stop // REPLICATES - 1).bit_length()
-        )
-        digits = (net[start // REPLICATES : stop // REPLICATES, None] * 2**_BITS).astype(np.int64)
+        net = qmc.Sobol(size + 3, bits=_BITS, rng=self.seed).random(stop // REPLICATES)
+        digits = (net[start // REPLICATES :, None] * 2**_BITS).astype(np.int64)
         # Flipping digits at random gives independent copies of one net.
         flipped = digits ^ rng.integers(2**_BITS, size=(REPLICATES, size + 3))
         uniform = (flipped.reshape(-1, size + 3) + 0.5) / 2**_BITS

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate_lm.base import Array, Seed, inputs
+from conjugate_lm.base import Array, InputError, Seed, inputs
 from conjugate_lm.beliefs import Draws
 from conjugate_lm.distributions import Marginals, StudentT, single
 from conjugate_lm.distributions.tabulated import SCORES, Coordinate, Tabulated
@@ -23,7 +23,7 @@ from conjugate_lm.linalg.distinct import distinct_rows
 from conjugate_lm.model.hyperparameters import REAL
 
 # Many rows' tables share this many values, but each has at least the next number of points.
-_TABLE_VALUES, _TABLE_POINTS = 2e7, 8192
+_TABLE_VALUES, _TABLE_POINTS = 2e7, 4096
 _WIDTH = 0.35  # Of the smoothing, where no bias has been looked for.
 _LARGEST, _FARTHEST = 1e300, 12.0
 _SPARE_WORK, _MOST_FOR_DRAWS = 1e9, 2**16
@@ -93,11 +93,13 @@ class Cloud:
 
     def derived(self, function: Callable[[Array], Array], within: Coordinate) -> Tabulated:
         """Return the distributions of a function of the coefficients and the special effects."""
-        count = function(self.dense(self.summary.points.placed.unknowns[:1])).shape[1]
-        points = self.for_tables(count, 1024)
         with np.errstate(all="ignore"):
-            values = within.coordinate(function(self.dense(points.placed.unknowns))).T
-            values = np.nan_to_num(values, posinf=_LARGEST, neginf=-_LARGEST)
+            count = function(self.dense(self.summary.points.placed.unknowns[:1])).shape[1]
+            points = self.for_tables(count, 1024)
+            found = function(self.dense(points.placed.unknowns)).T
+            if (~np.isfinite(found) @ points.weights > 0.001).any():
+                raise InputError("The rates there overflow float64. Check the values in at=.")
+            values = np.nan_to_num(within.coordinate(found), posinf=_LARGEST, neginf=-_LARGEST)
             # A rate's tails can be so long that they would swamp the regression and the smoothing.
             middle, scale = (each[:, None] for each in middles_and_scales(values, points.weights))
             tamed = np.arcsinh((values - middle) / scale).clip(-_FARTHEST, _FARTHEST)

@@ -22,7 +22,12 @@ _GOALS = (0.01, 1e9), (0.02, 3e9), (0.03, 1e10), (MOST_ERROR, 3e10)
 _MOST_POINTS, _MOST_VALUES = 2**20, 2**25
 _CHEAP, _DEAR = 2e4, 3e5  # A point's work.
 _PILOT, _MOST_RUNS, _MISFIT, _EVEN = 4096, 20, 0.25, 0.03
+_SLICE_POINTS = 14
 Judge = Callable[[Points], Summary]
+
+
+class TooLargeError(ArithmeticError):
+    """The least that must be done is more than the work allows."""
 
 
 class Refined(NamedTuple):
@@ -42,6 +47,8 @@ def refine(target: Target, judge: Judge, count: Callable[[int], object]) -> Refi
     # Only the hyperparameters' tails can be too heavy for a slice to have tamed them.
     shape = at_summits(chart, found, np.where(np.arange(size) < target.d, STRETCH, 1e3))
     points = _power_of_two(max(64, 2.5 * (size + 2)))
+    if (_SLICE_POINTS * size + 4 * points) * work > _goals(target)[-1][1]:
+        raise TooLargeError
     if work > _DEAR and not target.d and len(found) == 1:
         # With this many rows, little may be left to correct, and slices would cost the most.
         sequence = Sequence(chart, shape, points)
@@ -63,8 +70,9 @@ def _grown(
     count: Callable[[int], object],
     adapt: Callable[[Sequence, int, int], tuple[Sequence, int]] | None = None,
 ) -> Refined:
-    """Add points until they will do, and `adapt` their mixture whenever it serves badly."""
+    """Double the points until they will do, and `adapt` their mixture whenever it serves badly."""
     chart, work, size = sequence.chart, sequence.chart.approximation.work, len(sequence.chart.bends)
+    goals = _goals(chart.approximation.target)
     spent, most, error, is_adapted = 0.0, min(_MOST_POINTS, _MOST_VALUES // size), 0.0, False
     if chart.error > MOST_ERROR:
         return Refined(sequence, judge(sequence.first(points))._replace(error=math.inf))
@@ -73,23 +81,28 @@ def _grown(
         is_poor = weighted.effective < 0.3 * points or (
             error > MOST_ERROR if is_adapted else points <= 4 * _PILOT and weighted.misfit > _MISFIT
         )
-        if adapt and is_poor and points >= _PILOT / 4 and spent + 3 * points * work < _GOALS[1][1]:
+        if adapt and is_poor and points >= _PILOT / 4 and spent + 3 * points * work < goals[1][1]:
             pilot, is_adapted = min(points, 16 * _PILOT), True
-            runs = int(np.clip(_GOALS[0][1] / pilot / (work + 100 * size), 2, _MOST_RUNS))
+            runs = int(np.clip(goals[0][1] / pilot / (work + 100 * size), 2, _MOST_RUNS))
             sequence, runs = adapt(sequence, pilot, runs)
             spent, weighted = spent + runs * pilot * work, sequence.first(points)
         count(points)
         summary = judge(weighted)
         each = work + 8 * size * len(sequence.mixture.shares)
         error = summary.error + chart.error
-        goal = next((g for g, budget in _GOALS if spent + 2 * points * each <= budget), math.inf)
-        at_best = error * math.sqrt(points / min(most, _GOALS[-1][1] / each))
-        is_hopeless = at_best > 3 * MOST_ERROR and points * max(each, _CHEAP) > _GOALS[0][1]
+        goal = next((g for g, budget in goals if spent + 2 * points * each <= budget), math.inf)
+        at_best = error * math.sqrt(points / min(most, goals[-1][1] / each))
+        is_hopeless = at_best > 3 * MOST_ERROR and points * max(each, _CHEAP) > goals[0][1]
         if error <= goal or 2 * points > most or is_hopeless:
             return Refined(sequence, summary._replace(error=error))
-        is_far = error > 3 * goal and 4 * points <= min(most, _GOALS[0][1] / each)
-        is_near = error < 1.2 * goal and points.bit_count() == 1
-        points = points * 5 // 4 if is_near else _power_of_two(points + 1) * (2 if is_far else 1)
+        is_far = error > 3 * goal and 4 * points <= min(most, goals[0][1] / each)
+        points *= 4 if is_far else 2
+
+
+def _goals(target: Target) -> list[tuple[float, float]]:
+    """Past a million rows, the work allowed grows with them."""
+    scale = max(1, len(target.outcomes.observed.y) / 1e6)
+    return [(goal, budget * scale) for goal, budget in _GOALS]
 
 
 def _power_of_two(least: float) -> int:

@@ -20,7 +20,7 @@ from conjugate_lm.engines.corrected.outcomes import Parameters, lines
 from conjugate_lm.engines.corrected.points import Points
 from conjugate_lm.engines.corrected.posterior import Cloud, CorrectedPosterior
 from conjugate_lm.engines.corrected.predictors import Drawn, Predictors
-from conjugate_lm.engines.corrected.refine import MOST_ERROR, refine
+from conjugate_lm.engines.corrected.refine import MOST_ERROR, TooLargeError, refine
 from conjugate_lm.engines.corrected.summary import Summary, for_evidence, summarise
 from conjugate_lm.engines.corrected.target import Target
 from conjugate_lm.engines.prior_draws import draw_prior
@@ -28,6 +28,7 @@ from conjugate_lm.engines.quadrature.survey import NoModeError
 from conjugate_lm.formula import Design, Rows
 from conjugate_lm.linalg import solve
 from conjugate_lm.model import GroupedTerm, HeldOut, Mode, Model, Point, Replicates, Solution
+from conjugate_lm.model.family import LARGEST_MEAN
 from conjugate_lm.model.hyperparameters import REAL
 from conjugate_lm.model.solution import Unsolved
 
@@ -49,6 +50,12 @@ class CorrectedSolution(Solution):
         except (NoModeError, np.linalg.LinAlgError):
             cause = "The posterior has no peak to integrate about, and may be improper."
             cause += " Too many rows may lie exactly on one line." * bool(model.prior.sigma)
+            raise Unsolved(cause, design, model) from None
+        except TooLargeError:
+            cause = (
+                f"Integrating over {target.q:,} coefficients and effects at once would take too "
+                "long. A factor with many levels costs far less as a group term, (1 | g)."
+            )
             raise Unsolved(cause, design, model) from None
         self.cloud, self.integration_error = Cloud(target, refined), refined.summary.error
         self.posterior = CorrectedPosterior(self.cloud)
@@ -152,7 +159,11 @@ class CorrectedSolution(Solution):
         with np.errstate(over="ignore"):
             law = family.law(sizes, eta, list(drawn.parameters.shape[..., None]))
             y = law("rvs", size=eta.shape, random_state=rng).astype(float)
-            return Replicates(self.cloud.draws(drawn), family.mean(sizes, eta), law("std"), y, law)
+            mean = family.mean(sizes, eta)
+            if family.is_discrete:
+                # The law holds a huge mean below what its generator can take.
+                y *= np.maximum(mean / LARGEST_MEAN, 1)
+            return Replicates(self.cloud.draws(drawn), mean, law("std"), y, law)
 
     def _from_prior(
         self, size: int, predictors: Predictors, rng: np.random.Generator

@@ -192,15 +192,18 @@ class Target(BlockLayout):
         """Return rows whose dense columns, followed by a response, are in the basis."""
         return rows._replace(dense=self.basis(np.column_stack([np.asarray(rows.dense), response])))
 
-    def solve(self, regression: Regression, given: Given, scale: Array) -> Elimination:
-        """Return the regression's normal posterior at each θ, with its weights times `scale`."""
-        own, shared, crossed, rest = regression.products
+    def solve(self, products: Products, slope: Array, given: Given, scale: Array) -> Elimination:
+        """Return a regression's normal posterior at each θ, with its weights times `scale`.
+
+        The log prior gains a linear term, of this `slope`.
+        """
+        own, shared, crossed, rest = products
         by_node = scale[:, None, None]
         products = Products(
             own * scale[:, None], shared * scale[:, None], crossed * by_node, rest * by_node
         )
         precision = given.precision.copy()
-        precision[:, -1, :-1] += regression.tangent.slope
+        precision[:, -1, :-1] += slope
         # The residual sum is not wanted, and must not fail the factor by turning negative.
         precision[:, -1, -1] = 1e250
         between = np.zeros((*shared.shape[:2], 1, self.layout.levels))
