@@ -132,8 +132,10 @@ def draw(number: int) -> Case:
     is_learnt = groups == 1 and twist in ("plain", "an outlier")
     df = None if is_learnt else float(rng.choice([3, 4, 7]))
     problem = Problem(family, X, y, size, g if groups > 1 else None, df)
-    if twist == "stated priors":
-        prior = {"Intercept": stats.norm(0, 2), "x": stats.norm(1, 0.5)}
+    # With so few counts above 0, the default prior of the overdispersion is refused.
+    is_sparse = family == "negative_binomial" and twist == "rare events"
+    if twist == "stated priors" or is_sparse:
+        prior = {"Intercept": stats.norm(-5 * is_sparse, 2), "x": stats.norm(1, 0.5)}
         problem = problem._replace(prior=prior | dict.fromkeys(problem.shapes, stats.expon()))
     return Case(twist, f"y ~ {terms}", rows, problem)
 

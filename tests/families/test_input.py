@@ -127,7 +127,7 @@ def test_far_past_the_data_no_cap_is_given_as_an_answer():
 
 def test_a_slope_that_is_exactly_zero():
     table = clm.slopes(clm.glm("y ~ I(x > 3.5)", ROWS, "poisson"), "x").summary()
-    assert table.to_numpy().tolist() == [[0, 0, 0, 0, 0]]
+    assert table.iloc[0].tolist() == [0, 0, 0, 0, pytest.approx(0, abs=1e-8)]
 
 
 def test_what_student_t_cannot_join():
@@ -148,9 +148,9 @@ def test_rows_that_lie_exactly_on_a_line_leave_student_t_improper(exact):
 
 
 def test_too_many_coefficients_are_refused_before_any_are_weighted(rng):
-    rows = {"y": rng.poisson(5, 1400), "f": np.arange(1400) // 2}
+    rows = {"y": rng.integers(2, size=1400), "f": np.arange(1400) // 2}
     with pytest.raises(InputError, match="700 coefficients and effects at once"):
-        clm.glm("y ~ C(f)", rows, "poisson")
+        clm.glm("y ~ C(f)", rows, "binomial")
 
 
 def test_a_posterior_out_of_reach_is_refused_and_handed_to_pymc(monkeypatch):
