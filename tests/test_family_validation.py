@@ -42,5 +42,5 @@ def test_refusals_fail(section, monkeypatch):
     def refuse(*_):
         raise InputError("No.")
 
-    monkeypatch.setattr(Poisson, "require_identified", refuse)
+    monkeypatch.setattr(Poisson, "require_proper", refuse)
     assert "failed" in statuses(section)
