@@ -185,7 +185,7 @@ def _check_integrated(
     identity, posterior = integrated.identity(solution, model, rng), solution.posterior
     findings = integrated.findings(solution, identity)
     if run and (reason := sampler.refusal(model)):
-        checked = "joint density" if solution.model.likelihood.family else "identity"
+        checked = "joint density" if solution.model.family else "identity"
         findings.append((INCONCLUSIVE, f"{reason} So only the {checked} was checked."))
         run = None
     if run is None:

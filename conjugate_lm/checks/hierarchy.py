@@ -34,7 +34,7 @@ def hierarchy_of(design: Design, stated: Model) -> Hierarchy:
     """State the rows, and the parts that the formula, the errors and the prior ask for."""
     prior, family = stated.prior, _family(design, stated)
     base, g = prior.problem(design), prior.g
-    parts = [part for part in stated.parts if part is not stated.likelihood.family]
+    parts = [part for part in stated.parts if part is not stated.family]
     if unknown := [part for part in parts if type(part) not in _KNOWN]:
         rows = listing(each.name for each in unknown[0].hyperparameters)
         raise InputError(f"The PyMC reference cannot state {rows}. Check a model without that.")
@@ -80,7 +80,7 @@ def hierarchy_of(design: Design, stated: Model) -> Hierarchy:
 
 
 def _family(design: Design, stated: Model) -> Family:
-    if (family := stated.likelihood.family) is None:
+    if (family := stated.family) is None:
         return Family()
     if family.name not in _FAMILIES:
         raise InputError(f"The PyMC reference cannot state the family {family.name!r}.")

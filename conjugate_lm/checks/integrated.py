@@ -84,7 +84,7 @@ def findings(solution: Solution, found: Identity) -> list[tuple[str, str]]:
     """Judge the identity, and its constant unless the prior leaves its own open."""
     model = solution.model
     is_open = not model.prior.gaussian.flat_along_axes or any(t.improper() for t in model.terms)
-    if model.likelihood.family:
+    if model.family:
         return [_density_finding(found, is_open)]
     said, ours = [(found.status, found.describe())], solution.log_marginal
     if found.status != PASSED or is_open:

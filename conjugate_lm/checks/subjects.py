@@ -85,7 +85,7 @@ def as_subject(
         if not (X is None and y is None and weights is None):
             raise InputError("A Fit carries its own data. Leave out X, y and weights.")
         design, solution = design_of(subject), solution_of(subject)
-        if solution.model.hyperparameters or solution.model.likelihood.family:
+        if not solution.model.is_conjugate:
             return IntegratedSubject(hierarchy_of(design, solution.model), solution)
         problem = solution.model.prior.problem(design)
         return Subject(problem, design.predictors.names, *solution.beliefs("The PyMC reference"))

@@ -76,7 +76,7 @@ class Profile:
         self.family = solution.model.family if solution.model.is_discrete else None
         self.amounts = amounts(solution)
         self.amount = float(np.quantile(self.amounts, 0.5, method="lower"))
-        self.is_binary = self._formula.family == "binomial" and self.amounts.max() == 1
+        self.is_binary = bool(self.family and self.family.is_binary(design))
 
     @property
     def sentence(self) -> str:

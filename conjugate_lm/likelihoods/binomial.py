@@ -55,6 +55,9 @@ class Binomial(Family):
     def mean(self, size: Array, eta: Array) -> Array:
         return size * special.expit(eta)
 
+    def is_binary(self, rows: Rows) -> bool:
+        return bool(self.sizes(rows).max() == 1)
+
     def informative(self, design: Design) -> np.ndarray:
         y, trials, name = design.y, self.sizes(design), self._response
         counts = "A binomial response counts successes. For a share, give its count and"

@@ -70,6 +70,10 @@ class Family(Part, ABC):
         """Return the expected response."""
         return self.link.value(eta)
 
+    def is_binary(self, rows: Rows) -> bool:
+        """Whether each row is one trial, whose probability settles its whole distribution."""
+        return False
+
     def informative(self, design: Design) -> np.ndarray:
         """Raise if a response is impossible. Mark the rows that could have had another."""
         return np.ones(len(design.y), dtype=bool)

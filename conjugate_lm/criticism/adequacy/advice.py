@@ -36,7 +36,7 @@ def advice_for(design: Design, family: Family | None) -> Advice:
     variation = f"Add a missing predictor, or {_GROUP}."
     if family.name == "poisson":
         variation = f'Fit with clm.glm(..., family="negative_binomial"), or add {_GROUP}.'
-    elif family.name == "binomial" and family.sizes(design).max() > 1:
+    elif family.name == "binomial" and not family.is_binary(design):
         variation = f"Add {_GROUP}; or (1 | row), where the column row numbers the rows."
     return Advice(variation, _IN_TIME)
 

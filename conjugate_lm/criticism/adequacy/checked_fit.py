@@ -63,6 +63,7 @@ class CheckedFit:
     def __init__(self, fit: Fit) -> None:
         self.design, model = design_of(fit), solution_of(fit).model
         self.family, self.is_discrete = model.family, model.is_discrete
+        self.is_binary = bool(model.family and model.family.is_binary(self.design))
         self.known_sd, self.advice = model.prior.known_sd, advice_for(self.design, model.family)
         self.stand_in = stand_in(solution_of(fit)) if model.family else None
         if self.stand_in:
@@ -90,12 +91,6 @@ class CheckedFit:
         scale = model.family.scale if model.family and model.is_discrete else "values"
         self.fitted = Axis(f"the fitted {scale}", fitted)
         self.predictors = _predictors(self.design, model)
-
-    @property
-    def is_binary(self) -> bool:
-        """Whether each row is one trial, whose probability settles its whole distribution."""
-        family = self.family
-        return bool(family and family.name == "binomial" and family.sizes(self.design).max() == 1)
 
     @property
     def squared_correlations(self) -> Array:

@@ -37,7 +37,6 @@ class Approximation(NamedTuple):
     target: Target
     theta: Array
     shape: Array
-    working: Working
     regression: Regression
     rule: LevelRule
     tilt: Array | None = None
@@ -64,7 +63,7 @@ class Approximation(NamedTuple):
         return solved.lower[:, :, :-1]
 
     def _total_weight(self, shape: Array) -> Array:
-        observed, eta = self.target.outcomes.observed, self.working.eta
+        observed, eta = self.target.outcomes.observed, self.rule.guide.eta
         at = slice(None, None, 1 + len(eta) // _TYPICAL_ROWS)
         y, size, eta = (array[at, None] for array in (observed.y, observed.size, eta))
         return observed.repeats[at] @ self.target.family.derivatives(y, size, eta, shape)[1]
@@ -142,7 +141,7 @@ def summits(target: Target, nodes: int) -> list[Summit]:
     for theta, working in _starts(target):
         given, rule = target.given(theta), LevelRule(nodes, working)
         regression = Regression(target.products(working), Tangent(0.0, np.zeros(target.q)))
-        start = Approximation(target, theta, given.shape, working, regression, rule)
+        start = Approximation(target, theta, given.shape, regression, rule)
         try:
             summit = ascend(start)
         except NoModeError:
@@ -191,11 +190,9 @@ def _at(here: Approximation, theta: Array, unknowns: Array) -> tuple[float, Appr
     """Return the log density at one point, and the approximation made there."""
     target, given = here.target, here.target.given(theta)
     value, working, tangent = target.linearised(given, unknowns, here.rule)
-    regression, rule = (
-        Regression(target.products(working), tangent),
-        here.rule._replace(guide=working),
-    )
-    return value, Approximation(target, theta, given.shape, working, regression, rule)
+    regression = Regression(target.products(working), tangent)
+    rule = here.rule._replace(guide=working)
+    return value, Approximation(target, theta, given.shape, regression, rule)
 
 
 def _newton(here: Approximation, theta: Array) -> tuple[Approximation, float]:

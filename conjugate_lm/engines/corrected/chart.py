@@ -146,5 +146,5 @@ def _axes(here: Approximation) -> Array:
         variance = np.einsum("ri,ri->r", white, white)
         # Alike levels would tie, and their axes would mix.
         marks = variance * (1 + 0.2 * np.sin(white @ mixing / np.sqrt(variance).clip(1e-300)))
-        products += (white.T * (marks * here.working.weight[at] * observed.repeats[at])) @ white
+        products += (white.T * (marks * here.rule.guide.weight[at] * observed.repeats[at])) @ white
     return np.linalg.eigh(products)[1][:, ::-1]
