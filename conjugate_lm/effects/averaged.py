@@ -1,21 +1,19 @@
 """Probabilities or rates, or their slopes, averaged over the rows of each cell of a grid."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from conjugate_lm.base import Array, InputError
 from conjugate_lm.distributions import Marginals
+from conjugate_lm.effects.derivative import Columns
 from conjugate_lm.formula.grid import Grid
 from conjugate_lm.linalg.distinct import distinct_rows
 from conjugate_lm.model import Solution
 from conjugate_lm.model.hyperparameters import REAL
 
-Columns = Callable[[pd.DataFrame], Array]
 _MOST_CELLS, _MOST_VALUES = 400, 100_000_000
 _BLOCK_VALUES = 500_000
 

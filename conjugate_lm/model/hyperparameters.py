@@ -19,6 +19,9 @@ class HalfCauchy(NamedTuple):
     def logpdf(self, x: Array) -> Array:
         return math.log(2 / math.pi / self.scale) - np.log1p((x / self.scale) ** 2)
 
+    def pdf(self, x: Array) -> Array:
+        return np.exp(self.logpdf(x))
+
     def ppf(self, q: Array) -> Array:
         return self.scale * np.tan(math.pi / 2 * q)
 

@@ -123,7 +123,7 @@ class Model:
         return ImproperPart(noise, (*digests, *others))
 
     def prior_marginal(self, names: list[str], row: int) -> Any:
-        """Return the prior of a row of the summary, by position, with `logpdf` and `ppf`.
+        """Return the prior of a row of the summary, by position, with `pdf` and `ppf`.
 
         It is None if that is improper, or has no closed form.
         """

@@ -91,7 +91,7 @@ def _density(ax: Axes, after: Any, before: Any, prob: float, tail: float, no_cur
             low - 2 * (high - low), high + 2 * (high - low)
         )
         x = np.union1d(x, np.linspace(min(low, ends[0]), max(high, ends[1]), 300))
-        ax.plot(x, np.exp(before.logpdf(x)), "--", color=canvas.ORANGE, label="prior")
+        ax.plot(x, before.pdf(x), "--", color=canvas.ORANGE, label="prior")
         _point_to(ax, before.ppf(np.array([0.5])).item(), x)
     ax.plot(x, after.pdf(x), color=canvas.BLUE, label="posterior")
     band = f"{100 * prob:g}% interval"
